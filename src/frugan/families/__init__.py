@@ -1,0 +1,1 @@
+"""Model families: each is its networks and the phases of one step."""

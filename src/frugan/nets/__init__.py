@@ -1,0 +1,1 @@
+"""Generators and critics, with size, channels and width as arguments."""

@@ -1,0 +1,49 @@
+"""A critic is a trunk, shared by all views, and one head for each."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from frugan.nets.layers import PerView, spectral
+
+
+class Heads(nn.Module):
+    """``count`` linear heads, with class projection: C_k(h, y) = w_k . h + b_k + e(y) . h.
+
+    Features ``[V, B, P, F]`` give float32 scores ``[V, B, P]``. One embedding e serves all heads, as in DAG's code.
+    Under spectral norm each head is normalised by itself, or more heads would mean weaker ones.
+    """
+
+    def __init__(self, features: int, count: int, classes: int = 0, *, normalised: bool = False) -> None:
+        super().__init__()
+        self.normalised = normalised
+        self.weight = nn.Parameter(torch.randn(count, features) * features**-0.5)
+        self.bias = nn.Parameter(torch.zeros(count))
+        self.projection = nn.Embedding(classes, features) if classes else None
+        if self.projection is not None:
+            nn.init.normal_(self.projection.weight, std=0.1 * features**-0.5)
+            if normalised:
+                spectral(self.projection)
+
+    def forward(self, features: Tensor, heads: Tensor, labels: Tensor | None = None) -> Tensor:
+        weight = self.weight.index_select(0, heads)
+        direction = (F.normalize(weight, dim=1) if self.normalised else weight)[:, None]
+        if self.projection is not None and labels is not None:
+            direction = direction + self.projection(labels)
+        return (features * direction[:, :, None]).sum(-1) + self.bias.index_select(0, heads)[:, None, None]
+
+
+class HeadedCritic(nn.Module):
+    """A `frugan.types.Critic` from a trunk, which maps images ``[N, C, H, W]`` to features ``[N, P, F]``."""
+
+    def __init__(self, trunk: nn.Module, heads: Heads) -> None:
+        super().__init__()
+        self.trunk = trunk
+        self.heads = heads
+        self._per_view = [layer for layer in trunk.modules() if isinstance(layer, PerView)]
+
+    def forward(self, images: Tensor, heads: Tensor, labels: Tensor | None = None) -> Tensor:
+        for layer in self._per_view:
+            layer.views = len(images)
+        features = self.trunk(images.flatten(0, 1).contiguous(memory_format=torch.channels_last))
+        return self.heads(features.unflatten(0, images.shape[:2]), heads, labels)

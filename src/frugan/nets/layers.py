@@ -1,0 +1,76 @@
+"""Normalisation layers whose result does not depend on how critic calls are fused."""
+
+from typing import TypeVar
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.nn.utils import parametrize
+
+from frugan.types import Stepped
+
+Layer = TypeVar("Layer", bound=nn.Module)
+
+
+class PerView(nn.Module):
+    """A layer that mixes samples. Its input holds ``views`` equal runs of samples, which it must keep apart."""
+
+    views: int = 1
+
+
+class GroupedBatchNorm(PerView):
+    """Training-mode BatchNorm with statistics for each view, and one scale and shift for all."""
+
+    def __init__(self, channels: int, eps: float = 1e-5) -> None:
+        super().__init__()
+        self.eps = eps
+        self.weight = nn.Parameter(torch.ones(channels))
+        self.bias = nn.Parameter(torch.zeros(channels))
+
+    def forward(self, features: Tensor) -> Tensor:
+        count, channels, height, width = features.shape
+        # In channels-last memory a view is one tall image, so this is an instance norm, with no copy.
+        tall = features.permute(0, 2, 3, 1).reshape(self.views, -1, width, channels).permute(0, 3, 1, 2)
+        normal = F.group_norm(tall, channels, self.weight, self.bias, self.eps)
+        return normal.permute(0, 2, 3, 1).reshape(count, height, width, channels).permute(0, 3, 1, 2)
+
+
+class SpectralNorm(Stepped):
+    """Divides a weight by its largest singular value (Miyato et al., 2018).
+
+    The power iteration advances once for each optimiser step, not for each call, so that fused, looped and
+    penalty passes all see the same weight.
+    """
+
+    left: Tensor
+    right: Tensor
+
+    def __init__(self, weight: Tensor) -> None:
+        super().__init__()
+        rows, columns = _matrix(weight).shape
+        self.register_buffer("left", F.normalize(torch.randn(rows), dim=0))
+        self.register_buffer("right", torch.zeros(columns))
+        self._weight = [weight]  # in a list, as the parameter belongs to its layer
+        for _ in range(8):
+            self.after_step()
+
+    @torch.no_grad()
+    def after_step(self) -> None:
+        matrix = _matrix(self._weight[0])
+        F.normalize(matrix.T @ self.left, dim=0, out=self.right)
+        F.normalize(matrix @ self.right, dim=0, out=self.left)
+
+    def forward(self, weight: Tensor) -> Tensor:
+        with torch.autocast(weight.device.type, enabled=False):
+            return weight / (self.left @ (_matrix(weight) @ self.right))
+
+
+def _matrix(weight: Tensor) -> Tensor:
+    return weight.movedim(1, -1).flatten(1)
+
+
+def spectral(layer: Layer) -> Layer:
+    """``layer`` with its weight spectrally normalised. Initialise the weight first."""
+    weight = layer.get_parameter("weight")
+    parametrize.register_parametrization(layer, "weight", SpectralNorm(weight))
+    return layer
