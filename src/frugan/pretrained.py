@@ -1,0 +1,138 @@
+"""Pretrained networks, frozen. The only module that imports timm and torch-fidelity, and it does so lazily.
+
+Weights come from the folder you name, or else from the cache, or else from the network. A machine that is offline
+learns so within `PATIENCE` seconds.
+"""
+
+import hashlib
+import pickle
+import urllib.request
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from torch import Tensor, nn
+
+from frugan.errors import FruganError
+
+PATIENCE = 4.0
+"""Seconds to wait for a server's first answer."""
+FID_DIGEST = "6726825d"
+"""How the SHA-256 of the canonical FID weights begins."""
+
+
+class WeightsUnavailableError(FruganError):
+    """The weights are not cached and cannot be downloaded."""
+
+
+def as_rgb(images: Tensor) -> Tensor:
+    """``[B, 1 | 3 | 4, H, W]`` in [-1, 1] as three channels. A fourth channel is alpha, over mid grey."""
+    if images.shape[1] == 4:
+        return images[:, :3] * (images[:, 3:] + 1) / 2
+    return images.expand(-1, 3, -1, -1)
+
+
+class Pretrained(nn.Module):
+    """A frozen timm ``network`` that takes images in [-1, 1]. Gradients reach the images.
+
+    ``mean`` and ``std`` are the network's own, ``[1, 3, 1, 1]``, for images in [0, 1].
+    """
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, network: Any) -> None:
+        super().__init__()
+        self.network = network.requires_grad_(False)
+        for name in ("mean", "std"):
+            self.register_buffer(name, torch.tensor(network.pretrained_cfg[name]).view(1, 3, 1, 1), persistent=False)
+        self.eval()
+
+    def train(self, mode: bool = True) -> "Pretrained":
+        """Stay in evaluation mode inside a model that trains."""
+        return super().train(False)
+
+    def forward(self, images: Tensor) -> Any:
+        return self.network(((as_rgb(images) + 1) / 2 - self.mean) / self.std)
+
+
+def backbone(name: str, weights: str | Path | None = None) -> Pretrained:
+    """A network that returns its feature maps, fine to coarse; ``.network.feature_info`` describes them."""
+    return timm_network(name, weights, features_only=True)
+
+
+def timm_network(name: str, weights: str | Path | None = None, **options: Any) -> Pretrained:
+    """The timm model ``name``. In the folder ``weights`` it is ``NAME.safetensors`` or ``NAME/model.safetensors``."""
+    import timm
+
+    if name not in timm.list_pretrained() and not timm.is_model_pretrained(name):
+        raise FruganError(f"timm has no pretrained model {name!r}; try one such as resnet18.a1_in1k")
+    if weights is None:
+        file = _from_hub(name, timm.get_pretrained_cfg(name).hf_hub_id)  # type: ignore[union-attr, arg-type]
+    else:
+        file = _from_folder(Path(weights), f"{name}.safetensors", f"{name}/model.safetensors")
+    try:
+        with torch.random.fork_rng(devices=[]):  # the weights that are drawn and then overwritten cost no seed
+            network = timm.create_model(name, pretrained=True, pretrained_cfg_overlay={"file": str(file)}, **options)
+    except (RuntimeError, SafetensorError) as error:
+        raise FruganError(f"cannot load {name} from {file}: {str(error).splitlines()[0]}") from error
+    return Pretrained(network)
+
+
+def fid_inception(weights: str | Path | None = None) -> tuple[nn.Module, bool]:
+    """torch-fidelity's Inception (uint8 RGB to 2,048 features and 1,008 logits), and whether its weights are canonical."""
+    from torch_fidelity.feature_extractor_inceptionv3 import URL_INCEPTION_V3, FeatureExtractorInceptionV3
+
+    filename = URL_INCEPTION_V3.rpartition("/")[2]
+    if weights is None:
+        file = _from_url(URL_INCEPTION_V3, Path(torch.hub.get_dir(), "checkpoints", filename))
+    else:
+        file = _from_folder(Path(weights), filename)
+    try:
+        torch.load(file, weights_only=True)  # torch-fidelity unpickles anything, so first see that it is only tensors
+        with torch.random.fork_rng(devices=[]):
+            network = FeatureExtractorInceptionV3("fid", ["2048", "logits_unbiased"], str(file))
+    except (pickle.UnpicklingError, RuntimeError, EOFError, TypeError) as error:
+        raise FruganError(f"{file} does not hold the FID weights; download it again from {URL_INCEPTION_V3}") from error
+    with file.open("rb") as opened:
+        return network, hashlib.file_digest(opened, "sha256").hexdigest().startswith(FID_DIGEST)
+
+
+def _from_folder(folder: Path, *names: str) -> Path:
+    for name in names:
+        if (folder / name).is_file():
+            return folder / name
+    raise FruganError(f"the weights folder {folder} has no {' or '.join(names)}")
+
+
+def _from_hub(name: str, repository: str) -> Path:
+    import huggingface_hub as hub
+
+    filename = "model.safetensors"
+    if isinstance(cached := hub.try_to_load_from_cache(repository, filename), str):
+        return Path(cached)
+    url = hub.hf_hub_url(repository, filename)
+    try:
+        hub.get_hf_file_metadata(url, timeout=PATIENCE)  # one try; the download itself would retry for minutes
+        return Path(hub.hf_hub_download(repository, filename))
+    except Exception as error:  # the hub's HTTP library, and so its errors, change from release to release
+        raise _unavailable(url, f"{name}.safetensors", error) from error
+
+
+def _from_url(url: str, file: Path) -> Path:
+    if not file.is_file():
+        try:
+            urllib.request.urlopen(url, timeout=PATIENCE).close()
+            file.parent.mkdir(parents=True, exist_ok=True)
+            torch.hub.download_url_to_file(url, str(file), progress=False)
+        except OSError as error:
+            raise _unavailable(url, file.name, error) from error
+    return file
+
+
+def _unavailable(url: str, filename: str, cause: Exception) -> WeightsUnavailableError:
+    return WeightsUnavailableError(
+        f"cannot download {url} ({type(cause).__name__}); fetch it on another machine, "
+        f"save it as {filename}, and give its folder as the weights setting"
+    )
