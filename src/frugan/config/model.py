@@ -5,21 +5,77 @@ from typing import Literal
 
 from frugan.config.schema import at_least
 
+Network = Literal[
+    "fast", "dcgan", "deep-conv", "tiny", "resnet", "resnet-distgan", "resnet-comgan", "biggan", "cyclegan"
+]
+
+
+@dataclass(frozen=True)
+class DistGANConfig:
+    """Settings of the family `distgan`."""
+
+    form: Literal["textbook", "reference"] = "textbook"
+    """The usual formulas, or those of the authors' code, which the published figures presumably came from."""
+    autoencoder: Literal["encoder", "both"] = "encoder"
+    """What the autoencoder's step trains: the encoder alone (the paper on photos) or the generator too (on MNIST)."""
+    distance: float = 1.0
+    """Weight of the latent-data distance, lambda_r."""
+    penalty: float = 0.5
+    """Weight of the gradient penalty, lambda_p."""
+    branches: Literal["plain", "distance"] = "plain"
+    """The generator's loss on DAG's branches: the plain adversarial one, or a score distance as on the main head."""
+
+    def __post_init__(self) -> None:
+        at_least(0, "model.distgan", self, "distance", "penalty")
+
+
+@dataclass(frozen=True)
+class CycleGANConfig:
+    """Settings of the family `cyclegan`."""
+
+    cycle: float = 10.0
+    """Weight of the error after translating there and back."""
+    identity: float = 5.0
+    """Weight of the change made to an image that is already in the target domain."""
+    history: int = 50
+    """Earlier fakes kept for each critic; 0 keeps none."""
+
+    def __post_init__(self) -> None:
+        at_least(0, "model.cyclegan", self, "cycle", "identity", "history")
+
+
+@dataclass(frozen=True)
+class SelfSupervisionConfig:
+    """A rotation task added to the family `gan` or `distgan`."""
+
+    task: Literal["none", "rotation", "multiclass"] = "none"
+    """SS-GAN's four classes, or SS-DistGAN's five, of which the last is "fake"."""
+    critic_weight: float = 1.0
+    """Weight of the task in the critic's loss."""
+    generator_weight: float = 0.2
+    """Weight of the task in the generator's loss."""
+
+    def __post_init__(self) -> None:
+        at_least(0, "model.self-supervision", self, "critic_weight", "generator_weight")
+
 
 @dataclass(frozen=True)
 class ModelConfig:
     """The model family and its networks."""
 
-    family: Literal["gan"] = "gan"
+    family: Literal["gan", "distgan", "cyclegan"] = "gan"
     """The host model."""
-    network: Literal["fast"] = "fast"
-    """The generator and critic."""
+    network: Network = "fast"
+    """The generator and critic. The family `cyclegan` has its own generators, and takes only the critic from here."""
     width: int | None = None
     """Base channel count of the generator. Default: the paper's, or for `fast` one that suits the budget."""
     critic_width: int | None = None
-    """Base channel count of the critic. Default: as for the generator."""
+    """Base channel count of the critic. Default: as for the generator (a quarter of that for `tiny`)."""
     latent: int = 128
     """Size of the generator's random input."""
+    distgan: DistGANConfig = DistGANConfig()
+    cyclegan: CycleGANConfig = CycleGANConfig()
+    self_supervision: SelfSupervisionConfig = SelfSupervisionConfig()
 
     def __post_init__(self) -> None:
         at_least(1, "model", self, "width", "critic_width", "latent")

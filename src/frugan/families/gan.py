@@ -4,11 +4,12 @@ import torch
 from torch import Tensor, nn
 
 from frugan.adversary import Adversary
+from frugan.families.self_supervision import Task
 from frugan.types import Batch, Family, Phase, Terms
 
 
 class GAN(Family):
-    """Phases D then G.
+    """Phases D then G. A self-supervised ``task`` adds a term to each.
 
     With ``shared_pass`` G's phase reuses the fakes of D's last step and their graph. G has not changed in between,
     so its gradient is the one that a second pass on the same noise would give.
@@ -22,29 +23,45 @@ class GAN(Family):
         latent: int,
         critic_steps: int = 1,
         shared_pass: bool = True,
+        task: Task | None = None,
     ) -> None:
         super().__init__()
-        self.generator, self.critic, self.adversary = generator, critic, adversary
+        self.generator, self.critic, self.adversary, self.task = generator, critic, adversary, task
         self.latent, self.neighbours = latent, adversary.neighbours
         self.critic_steps, self.shared_pass = critic_steps, shared_pass
+        self._critic_turns = 0
         self._fakes: list[Tensor] = []
 
     def phases(self) -> list[Phase]:
+        judge = self.critic if self.task is None else nn.ModuleList([self.critic, self.task])
         return [
-            Phase("critic", self.critic, self.critic_loss, "d", self.critic_steps, periods=self.adversary.periods),
+            Phase("critic", judge, self.critic_loss, "d", self.critic_steps, periods=self.adversary.periods),
             Phase("generator", self.generator, self.generator_loss, "g", fresh=not self.shared_pass),
         ]
 
     def critic_loss(self, batch: Batch) -> Terms:
-        with torch.set_grad_enabled(self.shared_pass):
+        self._critic_turns += 1
+        kept = self.shared_pass and self._critic_turns == self.critic_steps
+        with torch.set_grad_enabled(kept):
             fake = self.generator(batch.noise, batch.labels)
-        self._fakes = [fake] if self.shared_pass else []
-        return self.adversary.discriminator_loss(self.critic, batch.real, fake, batch.labels, step=batch.step)
+        self._fakes = [fake] if kept else []
+        terms = self.critic_game(batch, fake.detach())
+        return terms if self.task is None else terms.plus("task", self.task.critic_term(batch.real, fake))
 
     def generator_loss(self, batch: Batch) -> Terms:
+        self._critic_turns = 0
         fake = self._fakes.pop() if self._fakes else self.generator(batch.noise, batch.labels)
         second = None
         if self.adversary.needs_second_fake:
             with torch.no_grad():
                 second = self.generator(torch.randn_like(batch.noise), batch.labels)
+        terms = self.generator_game(batch, fake, second)
+        return terms if self.task is None else terms.plus("task", self.task.generator_term(batch.real, fake))
+
+    def critic_game(self, batch: Batch, fake: Tensor) -> Terms:
+        """The critic's adversarial loss."""
+        return self.adversary.discriminator_loss(self.critic, batch.real, fake, batch.labels, step=batch.step)
+
+    def generator_game(self, batch: Batch, fake: Tensor, second: Tensor | None) -> Terms:
+        """The generator's adversarial loss."""
         return self.adversary.generator_loss(self.critic, batch.real, fake, batch.labels, second_fake=second)

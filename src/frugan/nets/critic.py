@@ -40,10 +40,23 @@ class HeadedCritic(nn.Module):
         super().__init__()
         self.trunk = trunk
         self.heads = heads
-        self._per_view = [layer for layer in trunk.modules() if isinstance(layer, PerView)]
 
     def forward(self, images: Tensor, heads: Tensor, labels: Tensor | None = None) -> Tensor:
-        for layer in self._per_view:
+        return self.heads(by_view(self.trunk, images), heads, labels)
+
+    def features(self, images: Tensor, *, pooled: bool = False) -> Tensor:
+        """``[V, B, d]``: the last feature map, flattened, or if ``pooled`` what the heads read.
+
+        A sequential trunk's last layer is its pooling.
+        """
+        whole = pooled or not isinstance(self.trunk, nn.Sequential)
+        return by_view(self.trunk if whole else self.trunk[:-1], images).flatten(2)  # type: ignore[index]
+
+
+def by_view(network: nn.Module, images: Tensor) -> Tensor:
+    """``network`` on all of ``images`` ``[V, B, C, H, W]`` in one call, with batch statistics kept for each view."""
+    for layer in network.modules():
+        if isinstance(layer, PerView):
             layer.views = len(images)
-        features = self.trunk(images.flatten(0, 1).contiguous(memory_format=torch.channels_last))
-        return self.heads(features.unflatten(0, images.shape[:2]), heads, labels)
+    output = network(images.flatten(0, 1).contiguous(memory_format=torch.channels_last))
+    return output.unflatten(0, images.shape[:2])  # type: ignore[no-any-return]

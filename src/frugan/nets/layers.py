@@ -28,11 +28,12 @@ class GroupedBatchNorm(PerView):
         self.bias = nn.Parameter(torch.zeros(channels))
 
     def forward(self, features: Tensor) -> Tensor:
-        count, channels, height, width = features.shape
-        # In channels-last memory a view is one tall image, so this is an instance norm, with no copy.
-        tall = features.permute(0, 2, 3, 1).reshape(self.views, -1, width, channels).permute(0, 3, 1, 2)
-        normal = F.group_norm(tall, channels, self.weight, self.bias, self.eps)
-        return normal.permute(0, 2, 3, 1).reshape(count, height, width, channels).permute(0, 3, 1, 2)
+        # One group norm over tall images would need no copy, but its backward pass is 20 times slower on a CPU.
+        views = [
+            F.batch_norm(view, None, None, self.weight, self.bias, training=True, eps=self.eps)
+            for view in features.chunk(self.views)
+        ]
+        return views[0] if self.views == 1 else torch.cat(views)
 
 
 class SpectralNorm(Stepped):
@@ -62,7 +63,11 @@ class SpectralNorm(Stepped):
 
     def forward(self, weight: Tensor) -> Tensor:
         with torch.autocast(weight.device.type, enabled=False):
-            return weight / (self.left @ (_matrix(weight) @ self.right))
+            if self.training:
+                return weight / (self.left @ (_matrix(weight) @ self.right))
+            # The vectors of an averaged network are averages too, and no longer singular vectors of its weight.
+            right = F.normalize(self.left @ _matrix(weight), dim=0)
+            return weight / (_matrix(weight) @ right).square().sum().sqrt()
 
 
 def _matrix(weight: Tensor) -> Tensor:
