@@ -18,8 +18,8 @@ from frugan.errors import FruganError
 
 PATIENCE = 4.0
 """Seconds to wait for a server's first answer."""
-FID_DIGEST = "6726825d"
-"""How the SHA-256 of the canonical FID weights begins."""
+FID_DIGEST = "6726825d0af5f729cebd5821db510b11b1cfad8faad88a03f1befd49fb9129b2"
+"""The SHA-256 of the canonical FID weights."""
 
 
 class WeightsUnavailableError(FruganError):
@@ -96,7 +96,7 @@ def fid_inception(weights: str | Path | None = None) -> tuple[nn.Module, bool]:
     except (pickle.UnpicklingError, RuntimeError, EOFError, TypeError) as error:
         raise FruganError(f"{file} does not hold the FID weights; download it again from {URL_INCEPTION_V3}") from error
     with file.open("rb") as opened:
-        return network, hashlib.file_digest(opened, "sha256").hexdigest().startswith(FID_DIGEST)
+        return network, hashlib.file_digest(opened, "sha256").hexdigest() == FID_DIGEST
 
 
 def _from_folder(folder: Path, *names: str) -> Path:
