@@ -45,11 +45,7 @@ def decode(parts: Sequence[Part], size: Size, fit: Fit, faults: Faults) -> Decod
     )
     if len(rows) < len(images):
         images, transparent, shallow = gather(images, rows), transparent[rows], shallow[rows]
-    notes = []
-    if colours == 3 and (
-        grey := sum(len(given) for part, given in zip(parts, marks, strict=True) if part.channels == 1)
-    ):
-        notes.append(f"Grey images ({grey:,}) were converted to colour, like the rest.")
+    notes = _notes(parts, marks, size, fit)
     white = opaque(dtype)
     if shallow.any() and not shallow.all():
         white = _deepen(images[..., :colours], shallow)
@@ -59,6 +55,19 @@ def decode(parts: Sequence[Part], size: Size, fit: Fit, faults: Faults) -> Decod
     elif colours == 4 and dtype == np.uint8 and all((images[run, ..., 3] == 255).all() for run in chunks(images)):
         images = gather(images[..., :3], np.arange(len(images)))
     return Decoded(images, marks, notes)
+
+
+def _notes(parts: Sequence[Part], marks: list[list[Marks]], size: Size, fit: Fit) -> list[str]:
+    given = [(part, len(its)) for part, its in zip(parts, marks, strict=True)]
+    notes = []
+    if empty := sum(part.count - count for part, count in given if part.scan and count):
+        notes.append(f"Empty slices ({empty:,}) were dropped.")
+    if 0 < (grey := sum(count for part, count in given if part.channels == 1)) < sum(count for _, count in given):
+        notes.append(f"Grey images ({grey:,}) were converted to colour, like the rest.")
+    if any(abs(part.shape[0] * part.aspect / part.shape[1] * size[1] / size[0] - 1) > 0.02 for part in parts):
+        done = {"crop": "cropped to the centre", "pad": "padded", "stretch": "stretched"}[fit]
+        notes.append(f"Images of another shape were {done} to fit {size[0]}x{size[1]} (see --data.fit).")
+    return notes
 
 
 def _is_shallow(part: Part) -> bool:

@@ -86,10 +86,15 @@ def _walk(root: Path) -> Iterator[File]:
             for entry in entries:
                 if entry.is_dir() and not _hidden(entry.name):
                     target = Path(entry.path).resolve()
-                    if not any(ancestor.is_relative_to(target) for ancestor in above):
+                    if not any(ancestor.is_relative_to(target) for ancestor in above) and not _is_run(target):
                         pending.append((Path(entry.path), f"{prefix}{entry.name}/", (*above, target)))
                 elif entry.is_file() or entry.is_dir() or entry.is_symlink():
                     yield File(prefix + entry.name, partial(open, entry.path, "rb"))
+
+
+def _is_run(folder: Path) -> bool:
+    """A run kept inside the data's folder must not add its own samples to the data."""
+    return (folder / "config.toml").exists() and (folder / "private").is_dir()
 
 
 def _members(archive: zipfile.ZipFile, path: Path) -> Iterator[File]:

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from frugan.data.parts import Marks, Part
-from frugan.errors import FruganError
 
 SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -28,11 +27,8 @@ WITHIN_SUBJECT = re.compile(
 )
 
 
-def split_named(text: str, required: bool = False) -> str | None:
-    split = SPLITS.get(text.strip().lower())
-    if split is None and required:
-        raise FruganError(f"{text!r} is not a split; write train, val or test")
-    return split
+def split_named(text: str) -> str | None:
+    return SPLITS.get(text.strip().lower())
 
 
 @dataclass
@@ -43,19 +39,27 @@ class _Place:
     split: str | None = None
     domain: str | None = None
 
+    @property
+    def top(self) -> str | None:
+        return self.folders[0] if self.folders else None
 
-def read_layout(parts: Sequence[Part]) -> list[Marks]:
-    """Each part's marks, as far as its path and its tags give them."""
+
+def read_layout(parts: Sequence[Part], labelled: bool) -> tuple[list[Marks], list[str]]:
+    """Each part's marks, as far as its path and its tags give them, and a note on how the folders were read."""
     places = [_place(part) for part in parts]
     while all(place.folders[:1] == places[0].folders[:1] != [] for place in places):
         for place in places:
             del place.folders[0]
     subjects = _subjects(places)
-    if all(place.domain for place in places):
-        labels = [place.domain for place in places]
-    else:
-        labels = _classes(places, subjects)
-    return [Marks(*marks) for marks in zip(labels, subjects, (place.split for place in places), strict=True)]
+    labels: list[str | None] = [None] * len(places)
+    notes = []
+    if labelled and all(place.domain for place in places):
+        labels, notes = [place.domain for place in places], ["The domains A and B of the folder names are the classes."]
+    elif labelled and _are_classes(places, subjects):
+        labels, notes = [place.top for place in places], ["Classes are the folder names."]
+    elif labelled and len({place.top for place in places} - {None}) > 1:
+        notes = ["The folders were read as subjects, not classes; if they are classes, say so in a metadata.csv."]
+    return list(map(Marks, labels, subjects, (place.split for place in places))), notes
 
 
 def _place(part: Part) -> _Place:
@@ -138,13 +142,10 @@ def _scan_subject(place: _Place, shared_name: bool) -> str:
     return "/".join(folders) or place.part.study or place.part.name
 
 
-def _classes(places: Sequence[_Place], subjects: Sequence[str | None]) -> list[str | None]:
+def _are_classes(places: Sequence[_Place], subjects: Sequence[str | None]) -> bool:
     """The top folders are classes, unless they are named like subjects or, with scans, hold one subject each."""
-    tops = [place.folders[0] if place.folders else None for place in places]
-    names = {top for top in tops if top}
-    pairs = {
-        (top, subject) for top, subject, place in zip(tops, subjects, places, strict=True) if top and place.part.scan
-    }
-    crowds = Counter(top for top, _ in pairs)
+    names = {place.top for place in places if place.top}
+    scans = {(place.top, subject) for place, subject in zip(places, subjects, strict=True) if place.part.scan}
+    crowds = Counter(top for top, _ in scans if top)
     personal = crowds and 2 * sum(count > 1 for count in crowds.values()) <= len(crowds)
-    return [None] * len(places) if len(names) < 2 or personal or _are_identifiers(names) else tops
+    return len(names) > 1 and not personal and not _are_identifiers(names)

@@ -25,6 +25,11 @@ def require_pixels(height: int, width: int) -> None:
         raise FruganError(f"{height}x{width} is past the limit of {PIXELS:,} pixels an image; cut it into tiles")
 
 
+def require_count(images: int) -> None:
+    if images > IMAGES:
+        raise FruganError(f"{images:,} images are past the limit of {IMAGES:,}; use a part of them")
+
+
 def require_bytes(size: int, limit: int, what: str) -> None:
     if size > limit:
         raise FruganError(

@@ -18,6 +18,8 @@ class Marks(NamedTuple):
     label: str | None = None
     group: str | None = None
     split: str | None = None
+    file: str | None = None
+    """The image's own file, where a part has several."""
 
 
 class Frame(NamedTuple):

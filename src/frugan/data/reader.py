@@ -7,12 +7,13 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from frugan.data import canvas, limits
+from frugan.data import canvas, limits, metadata
 from frugan.data.faults import Faults
-from frugan.data.files import listing
+from frugan.data.files import File, listing
 from frugan.data.formats import memory
+from frugan.data.formats.volumes import Axis
 from frugan.data.imageset import ImageSet, Survey
 from frugan.data.layout import read_layout
 from frugan.data.marks import find_duplicates, number_groups, number_labels, settle_splits
@@ -30,9 +31,11 @@ class _Found:
 
     parts: list[Part]
     marks: list[Marks]
-    """From each part's path and tags, or from the table."""
+    """What each part's path and tags say."""
+    table: list[metadata.Row] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    faults: Faults = field(default_factory=Faults)
 
 
 def read(
@@ -40,7 +43,7 @@ def read(
     *,
     size: SizeChoice = None,
     fit: Fit = "auto",
-    axis: Literal["axial", "coronal", "sagittal"] = "axial",
+    axis: Axis = "axial",
     labels: bool = True,
     skip_unreadable: bool = False,
 ) -> ImageSet:
@@ -58,40 +61,50 @@ def read(
     """
     if isinstance(source, ImageSet):
         return _reread(source, size, fit, labels)
-    faults = Faults()
     if not isinstance(source, str | os.PathLike):
-        return _decode(_Found([memory.probe(source)], [Marks()]), size, fit, labels, faults, skip=False)
+        return _decode(_Found([memory.probe(source, labels)], [Marks()]), size, fit, labels, skip=False)
     path = Path(source).expanduser()
     with listing(path) as (files, hidden), warnings.catch_warnings():
         # Decoders warn about odd tags in files that they read well, and the warnings would quote those tags.
         warnings.simplefilter("ignore")
-        parts, ignored = find_parts(files, axis, faults)
-        if not any(part.count for part in parts):
-            faults.raise_any(skippable=False)
-            seen = f", only files such as {ignored[0]}" if ignored else ""
-            raise FruganError(
-                f"{path} holds no images{seen}; give PNG, JPEG, WebP, BMP, TIFF, DICOM, NIfTI, npy or npz"
-            )
-        found = _Found(parts, read_layout(parts), [*ignored, *hidden])
-        return _decode(found, size, fit, labels, faults, skip_unreadable)
+        return _decode(_find(path, files, hidden, axis, labels), size, fit, labels, skip_unreadable)
 
 
 def _reread(source: ImageSet, size: SizeChoice, fit: Fit, labels: bool) -> ImageSet:
-    target = size(source.size, len(source)) if callable(size) else size
-    if target is not None and tuple(target) != source.size:
-        images = canvas.decode(
-            [memory.probe(source.images)], target, _choose_fit(fit, [memory.probe(source.images)]), Faults()
-        ).images
-        source = replace(source, images=images)
+    parts = [memory.probe(source.images, labelled=False)]
+    target = _choose_size(size, parts)
+    if target != source.size:
+        source = replace(source, images=canvas.decode(parts, target, _choose_fit(fit, parts), Faults()).images)
     return source if labels else replace(source, labels=None, classes=())
+
+
+def _find(path: Path, files: Sequence[File], hidden: list[str], axis: Axis, labelled: bool) -> _Found:
+    faults = Faults()
+    tables = [file for file in files if file.base.lower() == metadata.NAME]
+    rows = metadata.read_tables(tables, labelled)
+    others = [file for file in files if file.base.lower() != metadata.NAME]
+    parts, ignored, notes = find_parts(others, axis, labelled, faults)
+    if not parts:
+        faults.raise_any(skippable=False)
+        seen = f", only files such as {ignored[0]}" if ignored else ""
+        raise FruganError(f"{path} holds no images{seen}; give PNG, JPEG, WebP, BMP, TIFF, DICOM, NIfTI, npy or npz")
+    if tables and labelled and not rows:
+        notes.append(f"{metadata.NAME} is not used, as it has no label, group or split column with values.")
+    if not tables and any(Path(name).name.lower().startswith(("metadata.", "labels.")) for name in ignored):
+        notes.append(f"A table is read only if it is named {metadata.NAME}.")
+    marks, layout_notes = read_layout(parts, labelled and not (rows and "label" in rows[0].values))
+    return _Found(parts, marks, rows, [*ignored, *hidden], notes + layout_notes, faults)
 
 
 def _choose_size(size: SizeChoice, parts: Sequence[Part]) -> Size:
     count = sum(part.count for part in parts)
-    if not 0 < count <= limits.IMAGES:
-        raise FruganError(f"the source holds {count:,} images; give from 1 to the limit of {limits.IMAGES:,}")
-    shapes = [part.true_shape for part in parts for _ in range(part.count)]
-    typical = statistics.median_low(shape[0] for shape in shapes), statistics.median_low(shape[1] for shape in shapes)
+    if count == 0:
+        raise FruganError("the array holds no images")
+    limits.require_count(count)
+    shapes = [shape for part in parts for shape in [part.true_shape] * part.count]
+    # The middle shape, then the middle size of those like it: heights and widths taken apart may fit no image.
+    ratio = statistics.median_low(height / width for height, width in shapes)
+    typical = statistics.median_low(shape for shape in shapes if abs(shape[0] / shape[1] / ratio - 1) < 0.02)
     height, width = size(typical, count) if callable(size) else size or typical
     limits.require_pixels(height, width)
     return height, width
@@ -104,40 +117,67 @@ def _choose_fit(fit: Fit, parts: Sequence[Part]) -> Fit:
     return "crop" if 2 * photos > sum(part.count for part in parts) else "pad"
 
 
-def _fit_notes(parts: Sequence[Part], size: Size, fit: Fit) -> list[str]:
-    ratio = size[0] / size[1]
-    other = sum(part.count for part in parts if abs(part.shape[0] * part.aspect / part.shape[1] / ratio - 1) > 0.02)
-    done = {"crop": "cropped to the centre", "pad": "padded", "stretch": "stretched"}[fit]
-    return [f"Images of another shape were {done} to fit {size[0]}x{size[1]} (see --data.fit)."] if other else []
-
-
-def _decode(found: _Found, choice: SizeChoice, fit: Fit, labelled: bool, faults: Faults, skip: bool) -> ImageSet:
-    parts = found.parts
-    size, fit = _choose_size(choice, parts), _choose_fit(fit, parts)
-    decoded = canvas.decode(parts, size, fit, faults)
-    if not skip or not len(decoded.images):
-        faults.raise_any(skippable=len(decoded.images) > 0)
-    if not len(decoded.images):
+def _decode(found: _Found, choice: SizeChoice, fit: Fit, labelled: bool, skip: bool) -> ImageSet:
+    parts, faults = found.parts, found.faults
+    decoded = canvas.decode(parts, _choose_size(choice, parts), _choose_fit(fit, parts), faults)
+    images = decoded.images
+    if not skip or not len(images):
+        faults.raise_any(skippable=len(images) > 0)
+    if not len(images):
         raise FruganError("every slice is empty; check that these files are the scans you meant")
-    names, marks = [], []
-    for part, outer, inner in zip(parts, found.marks, decoded.marks, strict=True):
-        names += [f"{part.name}[{index}]" if part.count > 1 else part.name for index in range(len(inner))]
-        marks += [Marks(own.label or outer.label, own.group or outer.group, own.split or outer.split) for own in inner]
-    order = [name for part in parts for name in part.classes]
-    labels, classes = number_labels([mark.label for mark in marks], names, order) if labelled else (None, ())
-    duplicates = find_duplicates(decoded.images)
-    groups = number_groups([mark.group for mark in marks], duplicates, decoded.images)
-    splits, split_notes = settle_splits([mark.split for mark in marks], labels, groups)
-    notes = [
-        *dict.fromkeys(note for part in parts for note in part.notes),
-        *decoded.notes,
-        *_fit_notes(parts, size, fit),
-        *found.notes,
-        *split_notes,
-    ]
-    survey = Survey(
-        duplicates=tuple(tuple(names[row] for row in same) for same in duplicates),
-        ignored=tuple(found.ignored),
-        unreadable=dict(sorted(faults.by_name.items())),
+    names, columns, mark_notes = _merge_marks(found, decoded.marks, labelled)
+    labels, classes = number_labels(columns["label"], names, [name for part in parts for name in part.classes])
+    duplicates = find_duplicates(images)
+    groups = number_groups(columns["group"], duplicates, images)
+    splits, split_notes = settle_splits(columns["split"], labels, groups)
+    notes = [*dict.fromkeys(note for part in parts for note in part.notes), *decoded.notes, *found.notes, *mark_notes]
+    if any(columns["group"]):
+        notes.append(f"The images fall into groups by subject ({groups.max() + 1:,}); none is divided by holding out.")
+    if duplicates:
+        notes.append(f"Repeats of another image ({sum(len(same) - 1 for same in duplicates):,}) are kept in its group.")
+    if faults.by_name:
+        notes.append(f"Unreadable files ({len(faults.by_name):,}) were skipped.")
+    survey = _survey(found, decoded.marks, tuple(tuple(names[row] for row in same) for same in duplicates))
+    return ImageSet(images, labels, classes, groups, tuple(names), splits, (*notes, *split_notes), survey)
+
+
+def _merge_marks(
+    found: _Found, given: list[list[Marks]], labelled: bool
+) -> tuple[list[str], dict[str, Sequence[str | None]], list[str]]:
+    """Each image's name, and its label, group and split: from the table, or else the file, or else the path."""
+    names, files, marks = [], [], []
+    for part, outer, inner in zip(found.parts, found.marks, given, strict=True):
+        sources = [own.file or part.name for own in inner]
+        apart = len(set(sources)) == len(sources)
+        names += sources if apart else [f"{source}[{index}]" for index, source in enumerate(sources)]
+        files += sources
+        marks += [(own.label or outer.label, own.group or outer.group, own.split or outer.split) for own in inner]
+    columns: dict[str, Sequence[str | None]] = dict(
+        zip(("label", "group", "split"), zip(*marks, strict=True), strict=True)
     )
-    return ImageSet(decoded.images, labels, classes, groups, tuple(names), splits, tuple(notes), survey)
+    notes = []
+    if found.table:
+        from_table, notes = metadata.columns_for(found.table, files)
+        notes.insert(0, f"{metadata.NAME} gives each image's {' and '.join(from_table)}.")
+        columns |= from_table
+    elif labelled and any(own.label for inner in given for own in inner):
+        notes.append("Classes are the labels stored with the images.")
+    return names, columns, notes
+
+
+def _survey(found: _Found, given: list[list[Marks]], duplicates: tuple[tuple[str, ...], ...]) -> Survey:
+    def tally(describe: Callable[[Part], str]) -> dict[str, int]:
+        counts = Counter(
+            key for part, marks in zip(found.parts, given, strict=True) for key in [describe(part)] * len(marks)
+        )
+        return dict(counts.most_common())
+
+    colours = {1: "grey", 3: "RGB", 4: "4-channel"}
+    return Survey(
+        formats=tally(lambda part: part.format),
+        sizes=tally(lambda part: "{}x{}".format(*part.shape)),
+        depths=tally(lambda part: f"{part.dtype} {colours[part.channels]}{' with alpha' * part.alpha}"),
+        duplicates=duplicates,
+        ignored=tuple(found.ignored),
+        unreadable=dict(sorted(found.faults.by_name.items())),
+    )

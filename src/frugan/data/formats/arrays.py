@@ -79,9 +79,12 @@ def probe_npy(file: File) -> list[Part]:
     return [array_part(file.name, shape, dtype, partial(_rows, file.open))]
 
 
-def probe_npz(file: File) -> list[Part]:
-    with file.open() as stream, zipfile.ZipFile(stream) as archive:
-        keys = [name.removesuffix(".npy") for name in archive.namelist()]
+def probe_npz(file: File, labelled: bool) -> list[Part]:
+    with file.open() as stream:
+        if not zipfile.is_zipfile(stream):
+            raise FruganError("it is cut short, or was not written by numpy.savez")
+        with zipfile.ZipFile(stream) as archive:
+            keys = [name.removesuffix(".npy") for name in archive.namelist()]
     members: dict[str, Opener] = {key: partial(_member, file, key) for key in keys}
     found = [row for row in KEYS if row[0] in keys]
     if not found:
@@ -89,14 +92,13 @@ def probe_npz(file: File) -> list[Part]:
         if len(candidates) != 1 or len(set(keys) - {"labels", "subjects", "classes"}) != 1:
             raise FruganError(f"it holds {', '.join(keys) or 'nothing'}; name the arrays `images` and `labels`")
         found = [(candidates[0], "labels", None)]
-    return [_npz_part(file, members, *row) for row in found]
+    return [_npz_part(file, members, images, labels if labelled else "", split) for images, labels, split in found]
 
 
 def _npz_part(file: File, members: dict[str, Opener], images: str, labels: str, split: str | None) -> Part:
     shape, dtype = _describe(members[images])
     count = arrangement(shape)[0][0]
-    if count > limits.IMAGES:
-        raise FruganError(f"it holds more than the limit of {limits.IMAGES:,} images; use a part of it")
+    limits.require_count(count)
 
     def column(key: str) -> Sequence[str | None]:
         if key not in members:
@@ -115,7 +117,9 @@ def _npz_part(file: File, members: dict[str, Opener], images: str, labels: str, 
         if not set(names) <= by_number.keys():
             raise FruganError(f"`classes` has {len(classes)} names, so `{labels}` must be 0 to {len(classes) - 1}")
         names = [by_number[name] for name in names]
-    splits = [split if text is None else split_named(text, required=True) for text in column("splits")]
+    splits = [split if text is None else split_named(text) for text in column("splits")]
+    if "splits" in members and None in splits:
+        raise FruganError("`splits` must hold train, val or test for each image")
     marks = list(map(Marks, names, column("subjects"), splits))
     return array_part(file.name, shape, dtype, partial(_rows, members[images]), marks, classes)
 

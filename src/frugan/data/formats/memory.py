@@ -1,6 +1,6 @@
 """Arrays, tensors and torch Datasets, as the Python API takes them."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -16,15 +16,15 @@ from frugan.errors import FruganError
 SAMPLED = 32
 
 
-def probe(source: Any) -> Part:
+def probe(source: Any, labelled: bool) -> Part:
     if isinstance(source, np.ndarray | torch.Tensor):
         values = _array(source[None] if isinstance(source, torch.Tensor) and source.shape[:-2] == (3,) else source)
         return array_part("array", values.shape, values.dtype, lambda shape: iter(values.reshape(shape)))
     indexed = hasattr(source, "__getitem__") and not isinstance(source, IterableDataset | Mapping | bytes)
     if indexed and isinstance(source, Sized):
-        return _dataset_part(source)
+        return _dataset_part(source, labelled)
     if isinstance(source, IterableDataset | Iterator):
-        return _dataset_part(list(source))
+        return _dataset_part(list(source), labelled)
     raise FruganError(f"cannot read images from a {type(source).__name__}; give a path, array, tensor or Dataset")
 
 
@@ -34,23 +34,27 @@ def _array(values: Any) -> np.ndarray:
     return np.asarray(values)
 
 
-def _dataset_part(dataset: Any) -> Part:
+def _dataset_part(dataset: Any, labelled: bool) -> Part:
     """Described from a few items, so that a Dataset that decodes files does so once."""
     count = len(dataset)
     if count == 0:
         raise FruganError("the Dataset is empty")
     classes = tuple(map(str, getattr(dataset, "classes", ())))
-    sampled = _frames(dataset, range(0, count, max(1, count // SAMPLED)), classes)
-    shapes, dtypes = zip(*((frame.pixels.shape, frame.pixels.dtype) for frame in sampled), strict=True)
+    sampled = (_pixels(_unpack(dataset[index])[0]) for index in range(0, count, max(1, count // SAMPLED)))
+    shapes, dtypes = zip(*((pixels.shape, pixels.dtype) for pixels in sampled), strict=True)
     height, width, _ = sorted(shapes)[len(shapes) // 2]
     dtype, most = np.result_type(*dtypes), max(shape[2] for shape in shapes)
     alpha = most in (2, 4) and isinstance(_unpack(dataset[0])[0], Image.Image)
 
     def frames(_: Size) -> Iterator[Frame]:
-        for frame in _frames(dataset, range(count), classes):
-            if frame.pixels.dtype != dtype or frame.pixels.shape[2] not in (most, 1 if most == 3 else most):
-                raise FruganError("its items differ in type or channels; convert them all to one")
-            yield frame
+        for index in range(count):
+            image, label = _unpack(dataset[index])
+            pixels = _pixels(image)
+            if alpha and pixels.shape[2] in (1, 3):
+                pixels = np.dstack([pixels, np.full(pixels.shape[:2], 255, pixels.dtype)])
+            if pixels.dtype != dtype or pixels.shape[2] not in (most, most - 2):
+                raise FruganError(f"item {index} differs from the others in type or channels; convert them all to one")
+            yield Frame(pixels, Marks(_label(label, classes) if labelled and label is not None else None))
 
     return Part("Dataset", "Dataset", count, (height, width), dtype, most - alpha, frames, alpha, classes=classes)
 
@@ -61,12 +65,6 @@ def _unpack(item: Any) -> tuple[Any, Any]:
     if isinstance(item, tuple | list):
         return item[0], item[1] if len(item) > 1 else None
     return item, None
-
-
-def _frames(dataset: Any, indices: Iterable[int], classes: Sequence[str]) -> Iterator[Frame]:
-    for index in indices:
-        image, label = _unpack(dataset[index])
-        yield Frame(_pixels(image), Marks(None if label is None else _label(label, classes)))
 
 
 def _pixels(image: Any) -> np.ndarray:
