@@ -82,7 +82,7 @@ def build_critic(
     heads: int = 1,
     arity: int = 1,
     attention: bool = False,
-    sharing: str = "trunk",
+    sharing: str = "heads",
 ) -> HeadedCritic | BranchedCritic:
     """A critic of ``arity`` images at once, joined by concatenation or by ``attention``.
 
@@ -97,12 +97,12 @@ def build_critic(
         front, back = stages[: midpoint(stages)], stages[midpoint(stages) :]
         if attention:
             channels = output_shape(front, shape)[0]
-            front = nn.Sequential(AttentionComparator(front, channels, arity, normalised=_is_normalised(front)))
+            front = nn.Sequential(AttentionComparator(front, channels, arity, normalised=is_normalised(front)))
         return front, back
 
     front, back = halves()
     whole = nn.Sequential(*front, *back)
-    make_heads = partial(Heads, output_shape(whole, stacked)[-1], classes=classes, normalised=_is_normalised(whole))
+    make_heads = partial(Heads, output_shape(whole, stacked)[-1], classes=classes, normalised=is_normalised(whole))
     if heads == 1 or sharing not in ("none", "half"):
         return HeadedCritic(whole, make_heads(heads))
     copies = [(front, back), *(halves() for _ in range(heads - 1))]
@@ -111,5 +111,6 @@ def build_critic(
     return BranchedCritic(shared, [HeadedCritic(tail, make_heads(1)) for tail in tails])
 
 
-def _is_normalised(network: nn.Module) -> bool:
+def is_normalised(network: nn.Module) -> bool:
+    """Whether ``network`` has spectral norm, which layers added to it then need too."""
     return any(isinstance(layer, SpectralNorm) for layer in network.modules())

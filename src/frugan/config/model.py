@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from frugan.config.schema import at_least
+from frugan.errors import FruganError
 
 Network = Literal[
     "fast", "dcgan", "deep-conv", "tiny", "resnet", "resnet-distgan", "resnet-comgan", "biggan", "cyclegan"
@@ -39,9 +40,13 @@ class CycleGANConfig:
     """Weight of the change made to an image that is already in the target domain."""
     history: int = 50
     """Earlier fakes kept for each critic; 0 keeps none."""
+    zoom: float = 1.0
+    """Training images are enlarged this much, up to 2, and cropped back at random. The paper uses 286/256."""
 
     def __post_init__(self) -> None:
         at_least(0, "model.cyclegan", self, "cycle", "identity", "history")
+        if not 1 <= self.zoom <= 2:
+            raise FruganError(f"--model.cyclegan.zoom must be 1 to 2, not {self.zoom}")
 
 
 @dataclass(frozen=True)

@@ -39,11 +39,25 @@ class History(nn.Module):
         return shown
 
 
+def jittered(images: Tensor, zoom: float) -> Tensor:
+    """``images`` enlarged ``zoom`` times, and each cut back to its size at a random place."""
+    if zoom == 1:
+        return images
+    count, _, *size = images.shape
+    large = F.interpolate(images, [round(side * zoom) for side in size], mode="bicubic").clamp(-1, 1)
+    rows, columns = (
+        torch.randint(room - side + 1, (count, 1), device=images.device) + torch.arange(side, device=images.device)
+        for room, side in zip(large.shape[2:], size, strict=True)
+    )
+    each = torch.arange(count, device=images.device)[:, None, None]
+    return large.permute(0, 2, 3, 1)[each, rows[:, :, None], columns[:, None]].permute(0, 3, 1, 2)
+
+
 class CycleGAN(Family):
     """Phases G then D, with G: A to B and H: B to A, and a critic and an `Adversary` for each domain.
 
         L_G = l_G(B; G a) + l_G(A; H b) + cycle (|H G a - a| + |G H b - b|) + identity (|G b - b| + |H a - a|)
-        L_D = (l_D(A; H b) + l_D(B; G a)) / 2
+        L_D = l_D(A; H b) + l_D(B; G a)
 
     The critics' fakes pass through a `History`, and then through the adversary's transforms. With ``shared_pass``
     they are those of G's phase, as in the authors' code.
@@ -62,13 +76,14 @@ class CycleGAN(Family):
         *,
         cycle: float = 10.0,
         identity: float = 5.0,
+        zoom: float = 1.0,
         critic_steps: int = 1,
         shared_pass: bool = True,
     ) -> None:
         super().__init__()
         self.generator, self.critics = generator, nn.ModuleList(critics)
         self.adversaries, self.histories = nn.ModuleList(adversaries), nn.ModuleList(histories)
-        self.cycle, self.identity = cycle, identity
+        self.cycle, self.identity, self.zoom = cycle, identity, zoom
         self.critic_steps, self.shared_pass = critic_steps, shared_pass
         self._sides = list(zip("ab", critics, adversaries, strict=True))
         self._fakes: list[Tensor] = []
@@ -81,10 +96,10 @@ class CycleGAN(Family):
         ]
 
     def generator_loss(self, batch: Batch) -> Terms:
-        a, b = reals = batch.real.chunk(2)
+        a, b = reals = jittered(batch.real, self.zoom).chunk(2)
         to_b, to_a = self.generator.directions
         # Instance norm mixes no samples, so three calls do the work of six.
-        fake_b, *same_b = to_b(batch.real if self.identity else a).split(len(a))
+        fake_b, *same_b = to_b(torch.cat(reals) if self.identity else a).split(len(a))
         fake_a, back_a, *same_a = to_a(torch.cat([b, fake_b, a] if self.identity else [b, fake_b])).split(len(a))
         self._fakes = [fake_a.detach(), fake_b.detach()] if self.shared_pass else []
         games = {}
@@ -97,7 +112,7 @@ class CycleGAN(Family):
         return terms.plus("identity", self.identity * (F.l1_loss(same_a[0], a) + F.l1_loss(same_b[0], b)))
 
     def critic_loss(self, batch: Batch) -> Terms:
-        a, b = reals = batch.real.chunk(2)
+        a, b = reals = jittered(batch.real, self.zoom).chunk(2)
         to_b, to_a = self.generator.directions
         with torch.no_grad():
             fakes, self._fakes = self._fakes or [to_a(b), to_b(a)], []
@@ -106,9 +121,9 @@ class CycleGAN(Family):
             self._sides, reals, fakes, self.histories, strict=True
         ):
             games[name] = adversary.discriminator_loss(critic, real, history(fake), step=batch.step)
-        return _joined(games, 0.5)
+        return _joined(games)
 
 
-def _joined(games: dict[str, Terms], weight: float = 1.0) -> Terms:
+def _joined(games: dict[str, Terms]) -> Terms:
     parts = {f"{name}_{domain}": part for domain, terms in games.items() for name, part in terms.parts.items()}
-    return Terms(weight * (games["a"].total + games["b"].total), parts)
+    return Terms(games["a"].total + games["b"].total, parts)

@@ -55,8 +55,10 @@ class HeadedCritic(nn.Module):
 
 def by_view(network: nn.Module, images: Tensor) -> Tensor:
     """``network`` on all of ``images`` ``[V, B, C, H, W]`` in one call, with batch statistics kept for each view."""
-    for layer in network.modules():
-        if isinstance(layer, PerView):
-            layer.views = len(images)
+    layers = [layer for layer in network.modules() if isinstance(layer, PerView)]
+    for layer in layers:
+        layer.views = len(images)
     output = network(images.flatten(0, 1).contiguous(memory_format=torch.channels_last))
+    for layer in layers:
+        layer.views = 1
     return output.unflatten(0, images.shape[:2])  # type: ignore[no-any-return]

@@ -1,0 +1,37 @@
+"""`frugan translate`."""
+
+from pathlib import Path
+
+from frugan.cli.parsing import call
+
+
+def translate(run: Path, images: Path, /, *, out: Path, to: str | None = None, device: str = "auto") -> None:
+    """Apply a CycleGAN run to images, in either direction. Each image keeps its size, units and name.
+
+    Example: frugan translate runs/facades facades/testA --out label-maps
+
+    Args:
+        run: a run folder or model file, trained with --preset cyclegan or cyclegan-dag.
+        images: a folder, a zip or one image.
+        out: a new or empty folder.
+        to: the target domain, A or B. Default: images in a folder such as testA go to B, and those in testB to A.
+        device: cpu, cuda, cuda:1, mps, or auto for the fastest one present.
+    """
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from frugan import translation
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("translating", total=None)
+
+        def advance(done: int, total: int) -> None:
+            bar.update(task, completed=done, total=total)
+
+        count = translation.translate(run, images, out, to=to, device=device, progress=advance)
+    print(f"Translated {count:,} image{'s' * (count != 1)} into {out}")
+
+
+def main(arguments: list[str]) -> None:
+    call(translate, arguments)
