@@ -5,7 +5,7 @@ Class names are stored with the model and shown in reports, so a folder that may
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from frugan.data.parts import Marks, Part
@@ -15,14 +15,16 @@ SPLITS = {
     **dict.fromkeys(("val", "valid", "validation"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
-SUBJECT_WORDS = "sub|subj|subject|patient|pat|pt|case|participant|person|volunteer|mrn|pid|id|study|series|scan|exam"
+MOST_SCAN_CLASSES = 20
+SUBJECT_WORDS = "sub|subj|subject|patient|pat|pt|case|participant|person|volunteer|mrn|pid|id"
 SUBJECT = re.compile(rf"(?<![a-z])({SUBJECT_WORDS})[-_ #]*\d+|^sub-[a-z0-9]+|^[ps][-_ ]?\d\d+(?![a-z0-9])", re.I)
+NAMED_SUBJECT = re.compile(r"(sub|subj|subject|patient|participant)[-_ ]?\d+", re.I)
 CLASS = re.compile(r"(class|label|category|grade|type|digit)[-_ ]*\d+|n\d{8}$|\d+[-_. ]+[a-z]{3}", re.I)
 # Names that tell one subject's scans apart, and so cannot tell subjects apart.
 WITHIN_SUBJECT = re.compile(
     r"((t[12](w|c|ce|gd)?|flair|pd|dwi|dti|adc|swi|bold|mprage|ct|pet|mri?|anat|func|dicoms?|dcm|nifti|nii|raw|brain"
     r"|images?|imaging|img|volumes?|vol|scans?|data|axial|coronal|sagittal|pre|post|baseline|follow-?up"
-    r"|(ses|session|visit|run|series|se|st)[-_ ]?\d+|(19|20)\d\d([-_]?\d\d[-_]?\d\d)?)($|[-_ .]+))*",
+    r"|(ses|session|visit|run|study|exam|series|se|st)[-_ ]?\d+|(19|20)\d\d([-_]?\d\d[-_]?\d\d)?)($|[-_ .]+))*",
     re.I,
 )
 
@@ -38,6 +40,10 @@ class _Place:
     """Without those that name a split."""
     split: str | None = None
     domain: str | None = None
+
+    @property
+    def file(self) -> str:
+        return self.part.name.rpartition("/")[2]
 
     @property
     def top(self) -> str | None:
@@ -74,30 +80,29 @@ def _place(part: Part) -> _Place:
     return place
 
 
-def _are_identifiers(folders: Iterable[str]) -> bool:
+def _are_identifiers(names: set[str]) -> bool:
     """Whether the folders of one level are named like subjects: patient_7, sub-01, IXI012-HH-1211, 100307."""
-    names = set(folders)
+    # Two or three folders such as 304 and 316 are more likely to be kinds of a thing.
     digits = 3 if len(names) > 4 else 5
-    like = sum(
-        bool(SUBJECT.search(name) or (re.search(rf"\d{{{digits}}}", name) and not CLASS.match(name))) for name in names
-    )
-    return 2 * like >= len(names) > 0 or _is_long_count(names)
-
-
-def _is_long_count(names: set[str]) -> bool:
-    return len(names) > 100 and all(name.isdecimal() for name in names)
+    numbered = {name for name in names if len(re.findall(r"\d", name)) >= digits and not CLASS.match(name)}
+    like = numbered | set(filter(SUBJECT.search, names))
+    return 2 * len(like) >= len(names) > 0 or (len(names) > 100 and all(name.isdecimal() for name in names))
 
 
 def _subjects(places: Sequence[_Place]) -> list[str | None]:
-    depths = range(max(len(place.folders) for place in places))
-    levels = [{place.folders[depth] for place in places if depth < len(place.folders)} for depth in depths]
-    level = next((depth for depth in depths if _are_identifiers(levels[depth])), None)
-    # An anonymiser may give everybody the same id.
-    tagged = len({place.part.patient for place in places} - {None}) > 1
+    """From the patient tag; or else a folder named like a subject; or else the file's name or its folder."""
+    levels = defaultdict(set)
     homes = defaultdict(set)
     for place in places:
-        if place.part.scan:
-            homes[_stem(place)].add(tuple(place.folders))
+        for depth, folder in enumerate(place.folders):
+            if not WITHIN_SUBJECT.fullmatch(folder) or depth == 0:
+                levels[depth].add(folder)
+        for name, home in _trail(place) if place.part.scan else ():
+            homes[name].add(home)
+    level = next((depth for depth in sorted(levels) if _are_identifiers(levels[depth])), None)
+    repeated = {name for name, parents in homes.items() if len(parents) > 1}
+    # An anonymiser may give everybody the same id.
+    tagged = len({place.part.patient for place in places if place.part.patient}) > 1
 
     def subject(place: _Place) -> str | None:
         if tagged and place.part.patient:
@@ -105,47 +110,45 @@ def _subjects(places: Sequence[_Place]) -> list[str | None]:
         if level is not None and level < len(place.folders):
             return place.folders[level].casefold()
         if place.part.scan:
-            return _scan_subject(place, shared_name=len(homes[_stem(place)]) > 1)
-        if named := re.match(
-            r"(sub|subj|subject|patient|participant)[-_ ]?\d+", place.part.name.rpartition("/")[2], re.I
-        ):
+            return _scan_subject(place, repeated)
+        if named := NAMED_SUBJECT.match(place.file):
             return named[0].casefold()
         return place.part.name if place.part.count > 1 and place.part.format == "TIFF" else None
 
     return [subject(place) for place in places]
 
 
-def _stem(place: _Place) -> str:
-    """The file's name without its suffix, and without its folder's name, which it often repeats."""
-    stem = re.sub(r"\.nii(\.gz)?$", "", place.part.name.rpartition("/")[2].casefold())
-    return (stem.replace(place.folders[-1].casefold(), "") if place.folders else stem).strip("-_ .")
-
-
-def _scan_subject(place: _Place, shared_name: bool) -> str:
-    """An id in a volume's name; or else its name, if that is its own; or else its folder."""
-    if place.part.format != "DICOM":
-        stem = _stem(place)
+def _trail(place: _Place) -> list[tuple[str, str]]:
+    """The names that may be a scan's subject, outermost first, each with the folder that holds it."""
+    names = [folder.casefold() for folder in place.folders]
+    if place.part.format == "NIfTI":
+        stem = re.sub(r"\.nii(\.gz)?$", "", place.file.casefold())
         if named := SUBJECT.search(stem):
-            return named[0]
-        if not WITHIN_SUBJECT.fullmatch(stem):
-            own = next(
-                stem[: cut.start()]
-                for cut in re.finditer(r"[-_ .]|$", stem)
-                if WITHIN_SUBJECT.fullmatch(stem[cut.end() :])
-            )
-            numbered = re.match(r".*?(?<![a-z])[a-z]*\d{3,}(?=[-_][a-z]|_000\d$)", own)
-            if re.search(r"\d", own) or not shared_name:
-                return (numbered[0] if numbered else own) if own[:1].isalpha() else "/".join([*place.folders, own])
-    folders = list(place.folders)
-    while len(folders) > 1 and WITHIN_SUBJECT.fullmatch(folders[-1]):
-        folders.pop()
-    return "/".join(folders) or place.part.study or place.part.name
+            stem = named[0]
+        elif names:
+            stem = stem.replace(names[-1], "").strip("-_ .")
+        # Without the words at its end that tell a subject's scans apart: ann_t1 and ann_flair are both ann.
+        ends = (cut for cut in re.finditer(r"[-_ .]|$", stem) if WITHIN_SUBJECT.fullmatch(stem[cut.end() :]))
+        names.append(re.sub(r"(?<=\d{3})_000\d$", "", stem[: next(ends).start()]))
+    return [(name, "/".join(names[:depth])) for depth, name in enumerate(names)]
+
+
+def _scan_subject(place: _Place, repeated: set[str]) -> str:
+    """The innermost name that is neither a kind of scan nor, unless it is an id, found in several folders."""
+    for name, home in reversed(_trail(place)):
+        if SUBJECT.search(name):
+            return name
+        if not WITHIN_SUBJECT.fullmatch(name) and (name not in repeated or re.search(r"\d\d\d", name)):
+            return f"{home}/{name}"
+    return place.top or place.part.study or place.part.name
 
 
 def _are_classes(places: Sequence[_Place], subjects: Sequence[str | None]) -> bool:
-    """The top folders are classes, unless they are named like subjects or, with scans, hold one subject each."""
+    """The top folders are classes, unless they are named like subjects or, with scans, are many or hold one each."""
     names = {place.top for place in places if place.top}
     scans = {(place.top, subject) for place, subject in zip(places, subjects, strict=True) if place.part.scan}
     crowds = Counter(top for top, _ in scans if top)
-    personal = crowds and 2 * sum(count > 1 for count in crowds.values()) <= len(crowds)
+    personal = crowds and (
+        2 * sum(count > 1 for count in crowds.values()) <= len(crowds) or len(crowds) > MOST_SCAN_CLASSES
+    )
     return len(names) > 1 and not personal and not _are_identifiers(names)

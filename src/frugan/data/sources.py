@@ -56,7 +56,7 @@ def find_parts(
 
 
 def _masks(files: Sequence[File]) -> set[str]:
-    """Volumes named as masks among other volumes, and pictures such as a_mask.png beside a.png."""
+    """Volumes named as masks among other volumes, and pictures that mask another: a_mask.png, or masks/a.png."""
     volumes = [file.name for file in files if file.suffix in NIFTI]
     masks = {name for name in volumes if re.search(rf"(^|[-_./+])({MASK_WORDS})[-_./]", name.lower())}
     if len(masks) == len(volumes):
@@ -64,7 +64,9 @@ def _masks(files: Sequence[File]) -> set[str]:
     stems = {file.name: file.name.rpartition(".")[0].lower() for file in files if file.suffix in PROBES}
     known = set(stems.values())
     for name, stem in stems.items():
-        if (match := re.fullmatch(rf"(.+)[-_.]({MASK_WORDS})(_\d)?", stem)) and match[1] in known:
+        bare = re.sub(rf"[-_.]({MASK_WORDS})(_\d)?$", "", stem)
+        twins = {bare, *(re.sub(rf"(^|/)({MASK_WORDS})/", rf"\1{folder}/", bare) for folder in ("images", "imgs"))}
+        if (twins - {stem}) & known:
             masks.add(name)
     return masks
 

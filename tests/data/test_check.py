@@ -1,0 +1,49 @@
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from frugan.cli import main
+from frugan.data import read
+
+
+@pytest.fixture
+def source(tmp_path, save, noise):
+    twin = noise(20, 30, high=4096, dtype=np.uint16)
+    for name in ("train/cat/a.png", "train/cat/b.png"):
+        save(f"set/{name}", twin)
+    for name in ("train/dog/a.png", "test/dog/a.png"):
+        save(f"set/{name}", noise(40, 60, high=4096, dtype=np.uint16))
+    (tmp_path / "set/notes\x1b.txt").touch()
+    return tmp_path / "set"
+
+
+def test_check_says_what_it_found_and_saves_it_in_source_units(source, tmp_path, capsys):
+    saved, sheet = tmp_path / "all.npz", tmp_path / "sheet.png"
+    main(["check", str(source), "--size", "20x30", "--save", str(saved), "--sheet", str(sheet), "--json"])
+    found = json.loads(capsys.readouterr().out)
+    assert found["classes"] == {"cat": 2, "dog": 2}
+    assert (found["images"], found["groups"], found["train"], found["held_out"]) == (4, 3, 3, 1)
+    assert (found["sizes"], found["depths"]) == ({"20x30": 2, "40x60": 2}, {"uint16 grey": 4})
+    assert (found["duplicates"], found["ignored"]) == ([["train/cat/a.png", "train/cat/b.png"]], ["notes\x1b.txt"])
+    with np.load(saved) as arrays, Image.open(source / "train/cat/a.png") as original, Image.open(sheet) as picture:
+        assert np.array_equal(arrays["images"][1, ..., 0], original)
+        assert picture.size == (186, 126)
+    assert read(saved).fingerprint() == read(source, size=(20, 30)).fingerprint()
+
+
+def test_check_stops_on_an_unreadable_file_unless_told(source, tmp_path, capsys):
+    (source / "train/cat/empty.png").touch()
+    arguments = ["check", str(source), "--sheet", str(tmp_path / "sheet.png")]
+    with pytest.raises(SystemExit):
+        main(arguments)
+    assert "train/cat/empty.png" in capsys.readouterr().err
+    main([*arguments, "--data.skip-unreadable", "--no-labels", "--data.fit", "crop"])
+    text = capsys.readouterr().out
+    assert "classes     none" in text
+    assert "skipped     train/cat/empty.png" in text
+    assert "notes\\x1b.txt" in text
+    with pytest.raises(SystemExit):
+        main(arguments)
+    assert "does not exist yet" in capsys.readouterr().err
