@@ -29,6 +29,8 @@ class Config:
     """Use the data's classes, if it has any, to train a conditional model."""
     scoring: bool = True
     """Hold images out, score against them, keep the best model and write the report."""
+    tensorboard: bool = False
+    """Also log to TensorBoard, in the run's tensorboard/ folder."""
     data: DataConfig = DataConfig()
     model: ModelConfig = ModelConfig()
     objective: ObjectiveConfig = ObjectiveConfig()

@@ -1,0 +1,35 @@
+"""`frugan.train`."""
+
+import os
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from frugan.model import Model
+from frugan.presets import configure, read_toml
+from frugan.run.starting import start
+
+
+def train(
+    data: Any,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    preset: str = "default",
+    config: str | os.PathLike[str] | None = None,
+    quiet: bool = False,
+    **settings: Mapping[str, Any] | float | str | None,
+) -> Model:
+    """Train a generator, and return the best one. Ctrl-C saves the run and then raises `KeyboardInterrupt`.
+
+    Args:
+        data: the path of a folder, zip, array file or volume; an array or tensor; or a torch Dataset.
+        out: a new folder for the run. Default: ``runs/001``, or the next number that is free.
+        preset: the recipe to start from; `frugan presets` lists them.
+        config: a TOML file of settings, which override the preset's.
+        quiet: show no notes and no progress bar.
+        settings: fields of `frugan.config.Config`, which override both: ``minutes=5``, ``optim={"batch": 32}``.
+    """
+    started = time.monotonic()
+    layers = [] if config is None else [read_toml(Path(config))]
+    return start(data, configure(preset, *layers, settings), out, quiet=quiet, started=started)

@@ -1,0 +1,53 @@
+"""frugan train."""
+
+import argparse
+import time
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+from frugan.cli.parsing import parse
+from frugan.config import Config
+from frugan.presets import configure, read_toml
+
+
+@dataclass(frozen=True)
+class Train:
+    """Train a generator. Flags override the --config file, which overrides the preset.
+
+    Example: frugan train photos/ --out runs/a --minutes 5
+    """
+
+    data: Annotated[tyro.conf.Positional[Path], tyro.conf.arg(name="images", metavar="DATA")]
+    """A folder, zip, npz, stack or volume. Class folders or labels make the model conditional."""
+    out: Path | None = None
+    """A new folder for the run. Default: runs/001, or the next number that is free."""
+    preset: str = "default"
+    """The recipe to start from; `frugan presets` lists them."""
+    config: Path | None = None
+    """A TOML file of settings, such as a run's config.toml."""
+    settings: Annotated[Config, tyro.conf.arg(name="")] = Config()
+
+
+def main(arguments: list[str]) -> None:
+    started = time.monotonic()
+    command = parse(Train, "train", arguments, default=Train(tyro.MISSING, settings=_base(arguments)))
+
+    from frugan.run.signals import Stopped
+    from frugan.run.starting import start
+
+    with suppress(Stopped):
+        start(command.data, command.settings, command.out, started=started)
+
+
+def _base(arguments: list[str]) -> Config:
+    """The settings that the flags start from. A budget among the flags replaces the file's."""
+    early = argparse.ArgumentParser("frugan train", add_help=False, allow_abbrev=False)
+    for name in ("preset", "config", "minutes", "steps"):
+        early.add_argument(f"--{name}")
+    known, _ = early.parse_known_args(arguments)
+    base = configure(known.preset or "default", read_toml(Path(known.config)) if known.config else {})
+    return replace(base, minutes=None, steps=None) if known.minutes or known.steps else base

@@ -1,0 +1,60 @@
+"""The user's images as a run sees them: read, divided and windowed."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from frugan.config import Config, parse_size
+from frugan.data import ImageSet, Intensity, hold_out, read, subset
+from frugan.errors import FruganError
+from frugan.evaluation import UnitImages
+from frugan.metrics.scorecard import FEWEST
+from frugan.run.planning import choose_size
+
+
+@dataclass(frozen=True)
+class Material:
+    train: ImageSet
+    held: ImageSet
+    """Never trained on. It may be empty."""
+    intensity: Intensity
+    fingerprint: str
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.train.channels, *self.train.size
+
+    @property
+    def reference(self) -> ImageSet:
+        """What samples are scored against: the held-out images, or with too few of those the training images."""
+        return self.held if len(self.held) >= FEWEST else self.train
+
+    def unit(self, images: ImageSet) -> UnitImages:
+        return UnitImages(images.images, self.intensity)
+
+    def summary(self) -> str:
+        train, kind = self.train, {1: "grey", 3: "colour", 4: "four-channel"}[self.train.channels]
+        held = f", and {len(self.held):,} held out" if len(self.held) else ""
+        classes = f" in {len(train.classes)} classes" if train.classes else ""
+        size = "{}x{}".format(*train.size)
+        return f"Training on {len(train):,} {kind} {self.intensity.dtype} images{classes} at {size}{held}."
+
+
+def gather(data: Any, config: Config, effort: float) -> Material:
+    """Read ``data`` at the configured size, or at one that suits ``effort``."""
+    reading, translates = config.data, config.model.family == "cyclegan"
+    size = parse_size(config.size) if config.size else lambda native, _: choose_size(native, effort)
+    images = read(
+        data,
+        size=size,
+        fit=reading.fit,
+        axis=reading.axis,
+        labels=config.labels or translates,
+        skip_unreadable=reading.skip_unreadable,
+    )
+    if translates and len(images.classes) != 2:
+        raise FruganError(f"CycleGAN needs two folders of images, trainA and trainB; found {len(images.classes)}")
+    train, held = hold_out(images, reading.holdout if config.scoring else 0, config.seed)
+    if len(held) < FEWEST:
+        train, held = hold_out(images, 0, config.seed)
+    train = subset(train, reading.subset, config.seed)
+    return Material(train, held, Intensity.fit(train), images.fingerprint())

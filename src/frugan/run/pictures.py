@@ -1,0 +1,51 @@
+"""Grids of samples. Those outside ``private/`` never show a copy of a training image."""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from frugan.atomic import replacing
+from frugan.data import contact_sheet
+from frugan.model import Model
+from frugan.run.folder import RunFolder
+from frugan.run.material import Material
+from frugan.run.scoring import at_most, outputs
+
+STRIP = 8
+"""The samples that are kept from each scored checkpoint, to show progress."""
+MOST_CLASSES = 20
+
+
+def save_sheet(images: Tensor, path: Path, columns: int | None = None) -> None:
+    with replacing(path) as scratch:
+        contact_sheet(images, columns).save(scratch, "PNG", compress_level=1)
+
+
+def filled(model: Model, count: int, label: str | None = None) -> Tensor:
+    """``count`` tiles of filtered samples, blank where the generator would not stop copying."""
+    images = torch.cat([part.images for part in model.draw(count, label=label)])
+    return torch.cat([images, torch.zeros(count - len(images), *model.shape)])
+
+
+def draw_grid(model: Model, material: Material, folder: RunFolder) -> Tensor:
+    """Write ``samples.png``, with a row for each class, and return `STRIP` of its tiles."""
+    if model.settings.family == "cyclegan":
+        tiles = _translations(model, material, folder)
+    elif 1 < len(model.classes) <= MOST_CLASSES:
+        columns = STRIP * max(1, 4 // len(model.classes))
+        tiles = torch.cat([filled(model, columns, name) for name in model.classes])
+    else:
+        tiles = filled(model, STRIP * (8 if max(model.shape) <= 128 else 2))
+    save_sheet(tiles, folder.samples, STRIP)
+    return tiles[torch.linspace(0, len(tiles) - 1, STRIP).long()]
+
+
+def _translations(model: Model, material: Material, folder: RunFolder) -> Tensor:
+    """Inputs beside their translations go in ``private/``. In public, one that still shows its input is blank."""
+    inputs = at_most(material.train, 2 * STRIP)
+    translated = outputs(model, material, inputs, len(inputs), 0)
+    pairs = torch.stack([material.unit(inputs)[:], translated], 1).flatten(0, 1)
+    save_sheet(pairs, folder.private / "translations.png", STRIP)
+    hidden = torch.ones(len(inputs), dtype=torch.bool) if model.copies is None else model.copies(translated)
+    return translated.masked_fill(hidden[:, None, None, None], 0)
