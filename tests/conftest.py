@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+import torch
+
+from frugan.cli import main
+
+torch.set_num_threads(1)
+
+TINY = ("--model.width", "8", "--optim.batch", "8", "--judge.network", "random", "--hardware.device", "cpu")
+
+
+@pytest.fixture(scope="session")
+def tiny():
+    """Flags for a run that takes a moment and needs no download."""
+    return TINY
+
+
+@pytest.fixture(scope="session")
+def shapes(tmp_path_factory):
+    """An npz of 60 grey 16 px images in 3 classes: a bright bar in a place of its own, on noise."""
+    random = np.random.default_rng(0)
+    images, labels = random.integers(0, 90, (60, 16, 16), dtype=np.uint8), np.arange(60) % 3
+    for image, label in zip(images, labels, strict=True):
+        image[2 + 4 * label : 5 + 4 * label, random.integers(1, 5) : random.integers(9, 15)] += 160
+    path = tmp_path_factory.mktemp("data") / "shapes.npz"
+    np.savez(path, images=images, labels=labels)
+    return path
+
+
+@pytest.fixture(scope="session")
+def trained_run(tmp_path_factory, shapes):
+    """A finished, scored run on `shapes`. Tests share it, so they only read it."""
+    out = tmp_path_factory.mktemp("runs") / "shapes"
+    main(["train", str(shapes), "--out", str(out), "--steps", "30", "--data.holdout", "0.2", *TINY])
+    return out
