@@ -124,7 +124,10 @@ class Adversary(nn.Module):
 
     def check_batch(self, batch_size: int, height: int, width: int) -> None:
         """Refuse, before training, batches that would not be used in full."""
-        if batch_size < 1 or batch_size % self.neighbours:
+        smallest = max([1, *(regularizer.smallest_batch for regularizer in self.regularizers)])
+        if batch_size < smallest:
+            raise FruganError(f"this objective needs batches of {smallest} or more, not {batch_size}")
+        if batch_size % self.neighbours:
             raise FruganError(
                 f"this objective uses images in groups of {self.neighbours}: "
                 f"the batch size must be a multiple of that, not {batch_size}"

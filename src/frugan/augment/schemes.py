@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from frugan.augment.bank import Bank
 from frugan.augment.transforms import IDENTITY, Resize, Shape, Transform, family, fits
@@ -90,6 +90,8 @@ class DAG(Augmentation):
         self.families = _families(transforms, keep_duplicates, shape)
         if weighting == "extra_identity_head":
             self.families = [[IDENTITY, *members] if members else [] for members in self.families]
+        everything = (transform for members in self.families for transform in members)
+        self.owned = nn.ModuleList(transform for transform in everything if isinstance(transform, nn.Module))
         self.family_weights = list(family_weights) or [1.0] * len(self.families)
         self.num_heads = 1 if shared_head else 1 + sum(map(len, self.families))
         self._prepared: dict[Any, _Branches] = {}
@@ -219,4 +221,7 @@ def _fitting(families: list[list[Transform]], shape: Shape) -> list[list[Transfo
 def _block_count(batch: int, branches: int, neighbours: int) -> int:
     """The most equal blocks, up to one for each branch, that keep runs of neighbours whole. At worst there is one."""
     most = min(branches, batch // (SMALLEST_BLOCK * neighbours))
-    return next((blocks for blocks in range(most, 1, -1) if batch % (blocks * neighbours) == 0), 1)
+    counts = [blocks for blocks in range(most, 1, -1) if batch % (blocks * neighbours) == 0]
+    # Minibatch-statistics layers work on groups of four.
+    in_fours = [blocks for blocks in counts if batch % (blocks * neighbours * SMALLEST_BLOCK) == 0]
+    return (in_fours or counts or [1])[0]

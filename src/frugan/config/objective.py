@@ -169,6 +169,12 @@ class AugmentConfig:
             raise FruganError(f"--augment.scheme {self.scheme} mixes its views evenly: set --augment.weighting equal")
         if self.scheme == "md" and self.sharing == "all":
             raise FruganError("--augment.scheme md with one head is a plain GAN: set --augment.sharing heads")
+        usual = AugmentConfig.lambda_d, AugmentConfig.lambda_g
+        if self.weighting == "equal" and (self.lambda_d, self.lambda_g) != usual:
+            raise FruganError(
+                "equal weights have no lambda: set --augment.weighting eq33, "
+                f"or leave --augment.lambda-d and --augment.lambda-g at {usual[0]}"
+            )
         if self.identity_share is not None and self.weighting != "equal":
             raise FruganError("--augment.identity-share needs --augment.weighting equal; the others use the lambdas")
         if self.family_weights and self.weighting not in ("per_family", "extra_identity_head"):

@@ -29,6 +29,8 @@ class Regularizer(nn.Module):
     """The term's name in `Terms.parts`."""
     neighbours = 1
     """How many neighbours in a batch it uses together."""
+    smallest_batch = 1
+    """With fewer images than this the term is 0."""
     slopes: tuple[str, ...] = ()
     """The sides, "real" or "fake", whose answers must include the gradient."""
 

@@ -58,6 +58,7 @@ class Equality(_Neutralising):
     """
 
     name = "equality"
+    smallest_batch = 2
 
     def __init__(
         self, weight: float = 1.0, *, form: Form = "auto", distance: Distance = "auto", every: int = 1

@@ -62,7 +62,11 @@ def _call(critic: Critic, heads: Tensor, queries: list[Query]) -> list[Answer]:
 
 
 def _scores(critic: Critic, images: Tensor, heads: Tensor, labels: Tensor | None) -> Tensor:
-    scores = critic(images, heads, labels)
+    try:
+        scores = critic(images, heads, labels)
+    except TypeError as error:
+        error.add_note("A critic takes (images, heads, labels); frugan.as_critic adapts an ordinary discriminator.")
+        raise
     if scores.ndim != 3 or scores.shape[:2] != images.shape[:2]:
         raise FruganError(
             f"the critic must give scores [V, B, P] for images {[*images.shape]}, not {[*scores.shape]}; "
