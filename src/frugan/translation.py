@@ -18,6 +18,7 @@ from frugan.data.sources import find_parts
 from frugan.data.writer import SYNTHETIC, _write_image
 from frugan.errors import FruganError
 from frugan.model import load
+from frugan.nets.cycle import TwoWay
 
 MOST_PIXELS = 4096 * 4096
 """Instance norm needs the whole image at once, so memory grows with its area."""
@@ -45,7 +46,7 @@ def translate(
         progress: called with the files done and their total.
     """
     model, source, folder = load(run, device), Path(images).expanduser(), Path(out).expanduser()
-    if model.settings.family != "cyclegan":
+    if not isinstance(model.generator, TwoWay):
         raise FruganError(f"{run} is not a CycleGAN: train one with --preset cyclegan, or draw with `frugan sample`")
     if folder.suffix.lower() == ".npz":
         raise FruganError("translations keep their own sizes and names, so --out must be a folder")

@@ -1,5 +1,7 @@
 """Real steps of every family through the engine, on tiny networks."""
 
+from dataclasses import replace
+
 import pytest
 import torch
 from torch import nn
@@ -13,6 +15,8 @@ from frugan.engine.loop import Engine
 from frugan.engine.optimizer import Optimizer
 from frugan.errors import FruganError
 from frugan.families.distgan import Form
+from frugan.nets.critic import Heads
+from frugan.presets import preset
 from frugan.types import Batch
 
 SHAPE = (3, 16, 16)
@@ -154,3 +158,15 @@ def test_distgans_forms(form, loss, expected):
 def test_refusals_name_the_flag(changes, shape, flag):
     with pytest.raises(FruganError, match=flag):
         build_family(configured(changes), shape, 0)
+
+
+@pytest.mark.parametrize("host", ["distgan", "ssgan", "ss-distgan", "biggan", "cyclegan"])
+def test_a_dag_preset_is_its_host_with_four_heads(host):
+    plain, dag = preset(host), preset(f"{host}-dag")
+    assert replace(dag, augment=plain.augment) == plain
+    assert (dag.augment.mode, dag.augment.weighting) == ("exact", "eq33")
+    assert plain.labels == (host in ("biggan", "cyclegan"))
+    engine = engine_for(configured(base=dag))
+    engine.advance()
+    assert engine.finite()
+    assert {len(layer.weight) for layer in engine.family.modules() if isinstance(layer, Heads)} == {4}

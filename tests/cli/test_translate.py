@@ -15,7 +15,7 @@ SETTINGS = ModelConfig(family="cyclegan", network="cyclegan", width=2)
 def saved_model(folder, channels=3, intensity=Intensity(), settings=SETTINGS):
     torch.manual_seed(0)
     shape = (channels, 16, 16)
-    model = Model(build_generator(settings, shape, 0), settings, shape, intensity)
+    model = Model(build_generator(settings, shape, 0).eval(), settings, shape, intensity)
     model.save(folder / "model.safetensors")
     return model
 

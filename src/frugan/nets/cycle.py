@@ -10,9 +10,21 @@ from frugan.nets.blocks import Output, Shape, initialised, small_normal
 from frugan.nets.resnet import Residual
 
 
-def _normed(conv: nn.Conv2d | nn.ConvTranspose2d) -> list[nn.Module]:
-    # One group for each channel is instance norm, and unlike InstanceNorm2d it stays in channels-last memory.
-    return [conv, nn.GroupNorm(conv.out_channels, conv.out_channels, affine=False)]
+class InstanceNorm(nn.Module):
+    """Instance norm with no parameters.
+
+    Training keeps channels-last memory, as a batch norm of each image. That kernel sums in float32, which is too coarse
+    for the millions of pixels that a trained translator may be given.
+    """
+
+    def forward(self, features: Tensor) -> Tensor:
+        if not self.training:
+            return F.instance_norm(features)
+        return torch.cat([F.batch_norm(image, None, None, training=True) for image in features.split(1)])
+
+
+def _normed(conv: nn.Module) -> list[nn.Module]:
+    return [conv, InstanceNorm()]
 
 
 def _reflected(inputs: int, outputs: int, kernel: int, bias: bool = False) -> nn.Conv2d:
