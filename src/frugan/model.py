@@ -1,6 +1,8 @@
 """A trained generator with all that is needed to use it, and its file."""
 
+import math
 import os
+import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -22,6 +24,8 @@ from frugan.stored import fetch, store
 MODEL_FILE = "model.safetensors"
 ATTEMPTS = 20
 """Draws for one image, after which a generator that keeps copying leaves its place empty."""
+FRAMES = 60
+"""In one loop of `Model.walk`."""
 
 
 class Drawn(NamedTuple):
@@ -51,6 +55,11 @@ class Model:
     """What is known of its training and quality, such as ``images``, ``step`` and ``copy_rate``."""
     copies: Callable[[Tensor], Tensor] | None = field(default=None, repr=False)
     """Flags copies of training images. Only a model opened from its run has this."""
+    inherited: dict[str, Any] = field(default_factory=dict, repr=False)
+    """What fine-tuning adds to `facts`. Every snapshot of a run's model takes it along."""
+
+    def __post_init__(self) -> None:
+        self.facts = self.inherited | self.facts
 
     @property
     def device(self) -> torch.device:
@@ -91,11 +100,41 @@ class Model:
             truncation: scale of the noise. Below 1, images are more typical and less varied.
             keep_copies: do not redraw copies of training images.
         """
-        if self.settings.family == "cyclegan":
-            raise FruganError("this model translates images and cannot draw new ones; use `frugan translate`")
-        if count < 1 or not 0 <= truncation <= 2:
-            raise FruganError("the count must be at least 1, and the truncation from 0 to 2")
+        self._require_drawable(count, truncation)
         return self._blocks(count, seed, self._label_cycle(label), truncation, None if keep_copies else self.copies)
+
+    def walk(
+        self,
+        count: int,
+        seed: int = 0,
+        *,
+        label: str | int | None = None,
+        truncation: float = 1.0,
+        keep_copies: bool = False,
+    ) -> Iterator[Drawn]:
+        """Stream ``count`` interpolations, each a loop of `FRAMES` images of one class. Arguments are as for `draw`.
+
+        The noise is a cos t + b sin t, which is standard normal in every frame. A loop that passes through a copy is
+        drawn again as a whole, and comes back with no images if that keeps happening.
+        """
+        self._require_drawable(count, truncation)
+        cycle, copies = self._label_cycle(label), None if keep_copies else self.copies
+        return (self._loop(number, seed, cycle, truncation, copies) for number in range(count))
+
+    def cautions(self) -> list[str]:
+        """What anyone who takes images from this model should know about copies of training images."""
+        rate = self.facts.get("copy_rate")
+        said = [
+            "This model was never audited for copies of its training images."
+            if rate is None
+            else f"This model's audited copy rate is {rate:.1%}: that share of unfiltered samples were training images."
+        ]
+        if self.facts.get("fine_tuned"):
+            said.append(
+                "It was fine-tuned, and may also copy the images of the model that it started from, "
+                "which its own audit and filter cannot see."
+            )
+        return said
 
     def labels(self, count: int) -> np.ndarray | None:
         """The class of each image of ``sample(count)``, as an index into `classes`."""
@@ -117,14 +156,27 @@ class Model:
         described |= {"settings": as_data(self.settings), "intensity": asdict(self.intensity)}
         store(Path(path), "model", self.generator.state_dict(), described)
 
+    @property
+    def _block(self) -> int:
+        return max(1, min(64, 2**19 // (self.shape[1] * self.shape[2])))
+
+    def _require_drawable(self, count: int, truncation: float) -> None:
+        if self.settings.family == "cyclegan":
+            raise FruganError("this model translates images and cannot draw new ones; use `frugan translate`")
+        if count < 1:
+            raise FruganError(f"the count must be at least 1, not {count}")
+        if not 0 <= truncation <= 2:
+            raise FruganError(f"the truncation must be from 0 to 2, not {truncation}; 1 leaves the noise as it is")
+
     def _label_cycle(self, label: str | int | None) -> Tensor | None:
         """One label for each training image, ordered so that any stretch has about the same proportions."""
         if label is not None:
             if not self.classes:
                 raise FruganError("this model was trained without classes; leave the label out")
-            if str(label) not in self.classes:
-                raise FruganError(f"this model has no class {label!r}; {suggestion(str(label), self.classes)}")
-            return torch.tensor([self.classes.index(str(label))])
+            wanted, *names = (unicodedata.normalize("NFC", str(name)) for name in (label, *self.classes))
+            if wanted not in names:
+                raise FruganError(f"this model has no class {label!r}; {suggestion(wanted, names)}")
+            return torch.tensor([names.index(wanted)])
         if not self.classes:
             return None
         places = torch.cat([(torch.arange(size) + 0.5) / size for size in self.class_counts])
@@ -134,7 +186,7 @@ class Model:
         self, count: int, seed: int, cycle: Tensor | None, scale: float, copies: Callable[[Tensor], Tensor] | None
     ) -> Iterator[Drawn]:
         # Whole blocks are always computed, as kernels round differently at other batch sizes.
-        size = max(1, min(64, 2**19 // (self.shape[1] * self.shape[2])))
+        size = self._block
         for start in range(0, count, size):
             random = torch.Generator().manual_seed(derived_seed(seed, "sample", start))
             labels = None if cycle is None else cycle[torch.arange(start, start + size) % len(cycle)]
@@ -150,6 +202,21 @@ class Model:
                     break
             kept = wanted & ~missing
             yield Drawn(images[kept], None if labels is None else labels[kept], redrawn)
+
+    def _loop(
+        self, number: int, seed: int, cycle: Tensor | None, scale: float, copies: Callable[[Tensor], Tensor] | None
+    ) -> Drawn:
+        random = torch.Generator().manual_seed(derived_seed(seed, "walk", number))
+        angles = torch.arange(FRAMES) * (2 * math.pi / FRAMES)
+        circle = scale * torch.stack([angles.cos(), angles.sin()], dim=1)
+        labels = None if cycle is None else cycle[number % len(cycle)].repeat(FRAMES)
+        for attempt in range(ATTEMPTS):
+            noise = circle @ torch.randn(2, self.settings.latent, generator=random)
+            parts = noise.split(self._block)
+            images = torch.cat([self.generate(part, None if labels is None else labels[: len(part)]) for part in parts])
+            if copies is None or not copies(images).any():
+                return Drawn(images, labels, min(attempt, 1))
+        return Drawn(images[:0], None if labels is None else labels[:0], 1)
 
 
 def is_model(path: str | os.PathLike[str]) -> bool:

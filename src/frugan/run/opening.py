@@ -1,15 +1,66 @@
 """Opens a model wherever it is."""
 
 import os
+import re
 from pathlib import Path
 
 from frugan import model
+from frugan.errors import FruganError
+from frugan.pretrained import PATIENCE
 from frugan.run.copies import stored_filter
 from frugan.run.folder import RunFolder
 
+_HUB_NAME = re.compile(r"(?P<name>\w[\w.-]*/\w[\w.-]*)(?:@(?P<revision>\w[\w.-]*))?", re.ASCII)
+_HUB_PREFIX = re.compile(r"hf:/+")
+"""One slash will do, as that is what a `Path` leaves of two."""
+
 
 def load(source: str | os.PathLike[str], device: str = "auto") -> model.Model:
-    """Open a run or a model file. A run's model redraws copies of training images; a file alone cannot."""
-    opened = model.load(source, device)
-    opened.copies = stored_filter(RunFolder(Path(source).expanduser()).thumbnails)
+    """Open a run, a model file, an exported folder, or ``hf://owner/name[@revision]`` on the Hugging Face Hub.
+
+    A run's model redraws copies of training images; the others cannot. A bare ``owner/name`` cannot be told from a
+    mistyped path, so it is never sent anywhere: it opens a Hub model only if that has been downloaded before.
+    """
+    path = locate(source)
+    opened = model.load(path, device)
+    opened.copies = stored_filter(RunFolder(path).thumbnails)
     return opened
+
+
+def locate(source: str | os.PathLike[str]) -> Path:
+    """Where ``source`` is on this machine, once it has been downloaded if it asks for that."""
+    text = source if isinstance(source, str) else Path(source).as_posix()
+    if prefix := _HUB_PREFIX.match(text):
+        if not (named := _HUB_NAME.fullmatch(text[prefix.end() :].rstrip("/"))):
+            raise FruganError(f"{text} is not a Hub name; write hf://owner/name, or hf://owner/name@revision")
+        return _downloaded(named["name"], named["revision"])
+    path = Path(source).expanduser()
+    if not (named := _HUB_NAME.fullmatch(text)) or path.parent.exists() or model.is_model(path):
+        return path
+    import huggingface_hub as hub
+
+    try:
+        cached = hub.try_to_load_from_cache(named["name"], model.MODEL_FILE, revision=named["revision"])
+    except ValueError:
+        return path
+    if not isinstance(cached, str):
+        raise FruganError(f"there is no model at {text}; check the path, or for the Hugging Face Hub write hf://{text}")
+    return Path(cached)
+
+
+def _downloaded(name: str, revision: str | None) -> Path:
+    import huggingface_hub as hub
+
+    try:
+        # One short try, as the download itself would retry for minutes on a machine that is offline.
+        hub.get_hf_file_metadata(hub.hf_hub_url(name, model.MODEL_FILE, revision=revision), timeout=PATIENCE)
+        return Path(hub.hf_hub_download(name, model.MODEL_FILE, revision=revision))
+    except hub.errors.HFValidationError as error:
+        raise FruganError(f"{name} is not a valid name on the Hugging Face Hub; check its spelling") from error
+    except Exception as error:  # the hub's HTTP library, and so its errors, change from release to release
+        if isinstance(cached := hub.try_to_load_from_cache(name, model.MODEL_FILE, revision=revision), str):
+            return Path(cached)
+        raise FruganError(
+            f"cannot download {model.MODEL_FILE} of {name} from the Hugging Face Hub ({type(error).__name__}); "
+            "check the name and the network, and for a private model log in with `hf auth login`"
+        ) from error

@@ -1,0 +1,91 @@
+"""`frugan sample`."""
+
+import json as json_format
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from tyro.conf import FlagCreatePairsOff, arg
+
+from frugan.cli.parsing import call
+from frugan.errors import FruganError
+
+if TYPE_CHECKING:
+    from frugan.model import Model
+    from frugan.sampling import Tally
+
+
+def sample(
+    source: Annotated[str, arg(metavar="RUN|MODEL")],
+    /,
+    *,
+    out: Path,
+    count: int | None = None,
+    seed: int = 0,
+    label: str | None = None,
+    truncation: float = 1.0,
+    keep_copies: FlagCreatePairsOff[bool] = False,
+    device: str = "auto",
+    json: FlagCreatePairsOff[bool] = False,
+) -> None:
+    """Draw images, marked as synthetic. From a run, copies of training images are drawn again.
+
+    Example: frugan sample runs/a --count 1000 --out synthetic/
+
+    Args:
+        source: a run folder, a model file, an exported folder, or hf://owner/name on the Hugging Face Hub.
+        out: a new folder or FILE.npz, in the source's type and units; GRID.png; or WALK.gif or WALK.webp.
+        count: how many images, or in an animation how many loops side by side. Default: 64 images or 16 loops.
+        seed: the same seed gives the same images, whatever the count.
+        label: the name of one class. Default: all of them, in the training set's proportions.
+        truncation: scale of the noise, 0 to 2. Below 1, images are more typical and less varied.
+        keep_copies: do not redraw copies of training images.
+        device: cpu, cuda, cuda:1, mps, or auto for the fastest one present.
+        json: print the outcome as JSON.
+    """
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from frugan.run.opening import load
+    from frugan.sampling import ANIMATIONS, save_samples
+
+    model, console = load(source, device), Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("sampling", total=None)
+        tally = save_samples(
+            model,
+            out.expanduser(),
+            count,
+            progress=lambda done, total: bar.update(task, completed=done, total=total),
+            seed=seed,
+            label=label,
+            truncation=truncation,
+            keep_copies=keep_copies,
+        )
+    things = "interpolation" if out.suffix.lower() in ANIMATIONS else "image"
+    notes = _notes(model, tally, keep_copies)
+    if json:
+        filtered = model.copies is not None and not keep_copies
+        known = {"filtered": filtered, "copy_rate": model.facts.get("copy_rate"), "notes": notes}
+        print(json_format.dumps({"out": str(out), **asdict(tally), **known}, indent=2))
+    elif tally.written:
+        print(f"Wrote {tally.written:,} synthetic {things}{'s' * (tally.written != 1)} to {out}", *notes, sep="\n")
+    if tally.written < tally.requested:
+        outcome = f"only {tally.written:,} were written to {out}" if tally.written else "nothing was written"
+        raise FruganError(
+            f"could not fill the count of {tally.requested:,}, as the model keeps copying its training images: "
+            f"{outcome}. Train on more images or for less time; --keep-copies writes the copies too"
+        )
+
+
+def _notes(model: "Model", tally: "Tally", keep_copies: bool) -> list[str]:
+    audit, *inherited = model.cautions()
+    if keep_copies:
+        return ["Copies of training images were not filtered out, as you asked.", audit, *inherited]
+    if model.copies is None:
+        return ["Copies were not filtered out: that needs the run folder of 10 or more images.", audit, *inherited]
+    return [f"Copies of training images that were redrawn: {tally.redrawn:,}.", *inherited]
+
+
+def main(arguments: list[str]) -> None:
+    call(sample, arguments)
