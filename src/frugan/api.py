@@ -17,6 +17,7 @@ def train(
     *,
     preset: str = "default",
     config: str | os.PathLike[str] | None = None,
+    init: str | os.PathLike[str] | None = None,
     quiet: bool = False,
     **settings: Mapping[str, Any] | float | str | None,
 ) -> Model:
@@ -27,9 +28,10 @@ def train(
         out: a new folder for the run. Default: ``runs/001``, or the next number that is free.
         preset: the recipe to start from; `frugan presets` lists them.
         config: a TOML file of settings, which override the preset's.
+        init: a run, a model file or ``hf://owner/name`` to fine-tune, instead of starting from random weights.
         quiet: show no notes and no progress bar.
         settings: fields of `frugan.config.Config`, which override both: ``minutes=5``, ``optim={"batch": 32}``.
     """
     started = time.monotonic()
     layers = [] if config is None else [read_toml(Path(config))]
-    return start(data, configure(preset, *layers, settings), out, quiet=quiet, started=started)
+    return start(data, configure(preset, *layers, settings), out, init=init, quiet=quiet, started=started)

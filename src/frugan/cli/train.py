@@ -29,6 +29,8 @@ class Train:
     """The recipe to start from; `frugan presets` lists them."""
     config: Path | None = None
     """A TOML file of settings, such as a run's config.toml."""
+    init: Annotated[str | None, tyro.conf.arg(metavar="MODEL")] = None
+    """Fine-tune this run, model file or hf://owner/name. Classes and channels may differ."""
     settings: Annotated[Config, tyro.conf.arg(name="")] = Config()
 
 
@@ -40,7 +42,7 @@ def main(arguments: list[str]) -> None:
     from frugan.run.starting import start
 
     with suppress(Stopped):
-        start(command.data, command.settings, command.out, started=started)
+        start(command.data, command.settings, command.out, init=command.init, started=started)
 
 
 def _base(arguments: list[str]) -> Config:

@@ -4,8 +4,9 @@ import itertools
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import tomli_w
 from filelock import FileLock, Timeout
@@ -26,6 +27,8 @@ class Source:
     """None for images that were passed from memory."""
     fingerprint: str
     weights: str | None = None
+    inherited: dict[str, Any] = field(default_factory=dict)
+    """The facts that fine-tuning adds to the model's."""
 
 
 class RunFolder:
@@ -55,7 +58,7 @@ class RunFolder:
         """Refuse a place that holds anything but the leavings of a run that was killed as it was created."""
         if self.config.exists() and self.private.exists():
             raise FruganError(f"{self.path} already holds a run; choose another --out, or `frugan resume` it")
-        ours = {self.private, self.source, self._lock}
+        ours = {self.private, self.source, self.checkpoint, self._lock}
         foreign = (entry for entry in self.path.rglob("*") if entry not in ours and ".partial-" not in entry.name)
         if self.path.is_file() or any(foreign):
             raise FruganError(f"{self.path} already exists, and is never overwritten; choose another --out")

@@ -29,6 +29,7 @@ from frugan.run.opening import load
 from frugan.run.planning import effort, resolved
 from frugan.run.position import Checkpoint
 from frugan.run.signals import Stopped, stop_requests
+from frugan.run.transfer import Donor
 
 Location = str | os.PathLike[str]
 
@@ -45,7 +46,13 @@ class _Command:
 
 
 def start(
-    data: Any, config: Config, out: Location | None = None, *, quiet: bool = False, started: float | None = None
+    data: Any,
+    config: Config,
+    out: Location | None = None,
+    *,
+    init: Location | None = None,
+    quiet: bool = False,
+    started: float | None = None,
 ) -> Model:
     """Train a new run. ``started`` is when the command began, on `time.monotonic`, if that was before this call."""
     started = started or time.monotonic()
@@ -53,11 +60,14 @@ def start(
         raise FruganError("with --no-scoring nothing would end the run; give --minutes or --steps")
     folder = RunFolder.unused() if out is None else RunFolder(Path(out).expanduser())
     folder.require_new()
+    donor = None if init is None else Donor.open(init)
+    config = config if donor is None else donor.adopted(config)
     with ExitStack() as stack:
         command = _entered(stack, folder, config, quiet, started)
         material = gather(data, config, effort(config, command.device))
         config = resolved(config, material.train.size, command.device, command.world.size)
         engine = build_engine(config, material.train, material.intensity, command.device, command.world)
+        inherited = {} if donor is None else donor.give(engine, material, command.display.note)
         judge = _judge(config, material, command)
         if command.world.rank == 0:
             stack.enter_context(folder.locked())
@@ -65,8 +75,12 @@ def start(
             if judge is not None and config.judge.network == "auto":
                 chosen = "random" if judge.note else "dinov2"
                 config = replace(config, judge=replace(config.judge, network=chosen, resolution=judge.resolution))
-            folder.describe(config, Source(_located(data), material.fingerprint, _located(config.judge.weights)))
-        return _train(command, config, material, engine, Checkpoint(), judge)
+            folder.checkpoint.unlink(missing_ok=True)
+            if donor is not None:  # before the folder is a run, so that it never resumes from random weights
+                Checkpoint(now=engine.state()).save(folder.checkpoint)
+            weights = _located(config.judge.weights)
+            folder.describe(config, Source(_located(data), material.fingerprint, weights, inherited))
+        return _train(command, config, material, engine, Checkpoint(), judge, inherited)
 
 
 def resume(
@@ -121,7 +135,7 @@ def resume(
                 checkpoint.position.finished = False
                 checkpoint.save(folder.checkpoint)
             folder.describe(config, replace(source, data=_located(data) or source.data))
-        return _train(command, config, material, engine, checkpoint, judge)
+        return _train(command, config, material, engine, checkpoint, judge, source.inherited)
 
 
 def _entered(stack: ExitStack, folder: RunFolder, config: Config, quiet: bool, started: float) -> _Command:
@@ -181,7 +195,13 @@ def _judge(config: Config, material: Material, command: _Command) -> Judge | Non
 
 
 def _train(
-    command: _Command, config: Config, material: Material, engine: Engine, checkpoint: Checkpoint, judge: Judge | None
+    command: _Command,
+    config: Config,
+    material: Material,
+    engine: Engine,
+    checkpoint: Checkpoint,
+    judge: Judge | None,
+    inherited: dict[str, Any],
 ) -> Model:
     folder, display = command.folder, command.display
     for note in (*material.train.notes, material.summary(), *_choices(config, engine)):
@@ -193,6 +213,7 @@ def _train(
             return Model(engine.averaged, config.model, material.shape, material.intensity)
         budget = Budget(config, command.started, checkpoint.position.seconds)
         keeper = Keeper(config, folder, material, engine, checkpoint, judge, budget, display)
+        keeper.latest.inherited = inherited
         with closing(keeper.log):
             budget.begin(engine.step)
             with display.training():
