@@ -47,3 +47,9 @@ def test_check_stops_on_an_unreadable_file_unless_told(source, tmp_path, capsys)
     with pytest.raises(SystemExit):
         main(arguments)
     assert "does not exist yet" in capsys.readouterr().err
+
+
+def test_check_refuses_a_size_that_would_not_train(source, capsys):
+    with pytest.raises(SystemExit):
+        main(["check", str(source), "--size", "8"])
+    assert "16 to 256" in capsys.readouterr().err

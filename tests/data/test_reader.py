@@ -34,6 +34,18 @@ def test_what_systems_leave_behind_is_ignored(tmp_path, save, zipped):
     assert len(images.survey.ignored) == 4
 
 
+def test_a_zip_from_macos_keeps_its_accents_and_one_in_a_code_page_is_named(tmp_path, save):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        for folder in ("ok", "rayXYZ"):
+            archive.write(save("a.png"), f"{folder}/a.png")
+    content = (tmp_path / "a.zip").read_bytes()
+    (tmp_path / "a.zip").write_bytes(content.replace(b"XYZ", "e\u0301".encode()))
+    assert read(tmp_path / "a.zip").classes == ("ok", "rayé")
+    (tmp_path / "a.zip").write_bytes(content.replace(b"XYZ", "ées".encode("cp437")))
+    with pytest.raises(FruganError, match="not UTF-8; unpack it"):
+        read(tmp_path / "a.zip")
+
+
 def test_a_run_kept_among_the_images_and_a_link_loop_add_nothing(tmp_path, save):
     save("a.png")
     save("runs/a/samples.png")

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from tyro.conf import arg
 
 from frugan.cli.parsing import call
+from frugan.config import SIDES
 from frugan.config.data import DataConfig, parse_size
 from frugan.errors import FruganError
 
@@ -57,6 +58,10 @@ def check(
     choice = parse_size(size) if size is not None else lambda typical, _: _reduced(typical, longest)
     if save:
         require_unused(save)
+    elif size is not None and not all(side in SIDES for side in parse_size(size)):
+        raise FruganError(
+            f"training needs a --size of {SIDES[0]} to {SIDES[-1]} pixels a side; only --save takes {size}"
+        )
     if sheet and (sheet.exists() or sheet.suffix.lower() != ".png"):
         raise FruganError(f"--sheet needs the name of a .png file that does not exist yet, not {sheet}")
     images = read(data, size=choice, fit=fit, axis=axis, labels=labels, skip_unreadable=skip_unreadable)

@@ -43,9 +43,11 @@ def decode(parts: Sequence[Part], size: Size, fit: Fit, faults: Faults) -> Decod
     rows = np.array(
         [start + row for start, given in zip(starts, marks, strict=False) for row in range(len(given))], int
     )
+    notes = _notes(parts, marks, size, fit) + _scale_notes(
+        parts, [images[start : start + len(its)] for start, its in zip(starts, marks, strict=False)]
+    )
     if len(rows) < len(images):
         images, transparent, shallow = gather(images, rows), transparent[rows], shallow[rows]
-    notes = _notes(parts, marks, size, fit)
     white = opaque(dtype)
     if shallow.any() and not shallow.all():
         white = _deepen(images[..., :colours], shallow)
@@ -68,6 +70,16 @@ def _notes(parts: Sequence[Part], marks: list[list[Marks]], size: Size, fit: Fit
         done = {"crop": "cropped to the centre", "pad": "padded", "stretch": "stretched"}[fit]
         notes.append(f"Images of another shape were {done} to fit {size[0]}x{size[1]} (see --data.fit).")
     return notes
+
+
+def _scale_notes(parts: Sequence[Part], images: list[np.ndarray]) -> list[str]:
+    """MRI has no fixed units, so scans from two scanners may not fit one window."""
+    spans = [
+        float(its.max()) - float(its.min()) for part, its in zip(parts, images, strict=True) if part.scan and len(its)
+    ]
+    if not spans or np.quantile(spans, 0.9) <= 4 * np.quantile(spans, 0.1):
+        return []
+    return ["The scans' values differ more than fourfold in range, so some will look dark; normalise them first."]
 
 
 def _is_shallow(part: Part) -> bool:

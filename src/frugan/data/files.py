@@ -50,10 +50,12 @@ def listing(path: Path) -> Iterator[tuple[list[File], list[str]]]:
     if path.is_dir():
         yield _sorted(_walk(path), path)
     elif path.suffix.lower() != ".zip":
-        yield [File(path.name, partial(path.open, "rb"))], []
+        yield [File(path.name, partial(_open_file, path))], []
     else:
         try:
-            archive = zipfile.ZipFile(path)
+            archive = zipfile.ZipFile(path, metadata_encoding="utf-8")
+        except UnicodeDecodeError as error:
+            raise FruganError(f"the file names in {path} are not UTF-8; unpack it and give the folder") from error
         except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
             raise FruganError(f"{path} is not a whole zip file ({error}); copy or download it again") from error
         with archive:
@@ -69,7 +71,7 @@ def _sorted(found: Iterator[File], path: Path) -> tuple[list[File], list[str]]:
     for count, file in enumerate(found):
         if count == limits.FILES:
             raise FruganError(f"{path} holds more than the limit of {limits.FILES:,} files; use a part of it")
-        name = unicodedata.normalize("NFC", file.name)
+        name = unicodedata.normalize("NFC", file.name.encode(errors="backslashreplace").decode())
         if any(map(_hidden, name.split("/"))):
             hidden.append(name)
         else:
@@ -79,7 +81,7 @@ def _sorted(found: Iterator[File], path: Path) -> tuple[list[File], list[str]]:
 
 def _walk(root: Path) -> Iterator[File]:
     """Follows links, except those back to a folder above. A hidden folder is listed and not entered."""
-    pending = [(root, "", (root.resolve(),))]
+    pending = [(root, "", [root.resolve()])]
     while pending:
         folder, prefix, above = pending.pop()
         with os.scandir(folder) as entries:
@@ -87,9 +89,13 @@ def _walk(root: Path) -> Iterator[File]:
                 if entry.is_dir() and not _hidden(entry.name):
                     target = Path(entry.path).resolve()
                     if not any(ancestor.is_relative_to(target) for ancestor in above) and not _is_run(target):
-                        pending.append((Path(entry.path), f"{prefix}{entry.name}/", (*above, target)))
+                        pending.append((Path(entry.path), f"{prefix}{entry.name}/", [*above, target]))
                 elif entry.is_file() or entry.is_dir() or entry.is_symlink():
-                    yield File(prefix + entry.name, partial(open, entry.path, "rb"))
+                    yield File(prefix + entry.name, partial(_open_file, entry.path))
+
+
+def _open_file(path: str | Path) -> IO[bytes]:
+    return Path(path).open("rb")
 
 
 def _is_run(folder: Path) -> bool:

@@ -22,7 +22,7 @@ class Intensity:
     def fit(cls, images: ImageSet | np.ndarray) -> "Intensity":
         """0 to 255 for 8-bit images. Otherwise the set's range, less values far outside the bulk, such as hot pixels.
 
-        The bulk spans 99.8% of the pixels in 96% of the images; far is more than half that span beyond it.
+        The bulk spans 99.8% of the pixels in 96% of the images; far is more than a quarter of that span beyond it.
         """
         values = images.images if isinstance(images, ImageSet) else images
         if values.dtype == np.uint8:
@@ -31,7 +31,7 @@ class Intensity:
         ends = np.array([np.quantile(values[row], (0.001, 0.999), method="nearest") for row in rows], np.float64)
         low = float(np.quantile(ends[:, 0], 0.02, method="nearest"))
         high = float(np.quantile(ends[:, 1], 0.98, method="nearest"))
-        margin = (high - low) / 2 or np.inf
+        margin = (high - low) / 4 or np.inf
         floor, ceiling = np.float64(low - margin), np.float64(high + margin)
         for run in chunks(values):
             chunk = values[run]

@@ -103,6 +103,8 @@ def _subjects(places: Sequence[_Place]) -> list[str | None]:
     repeated = {name for name, parents in homes.items() if len(parents) > 1}
     # An anonymiser may give everybody the same id.
     tagged = len({place.part.patient for place in places if place.part.patient}) > 1
+    # One array of images is a set, while many are each somebody's slices.
+    volumes = len({place.part.name for place in places if place.part.count > 1}) > 4
 
     def subject(place: _Place) -> str | None:
         if tagged and place.part.patient:
@@ -113,7 +115,7 @@ def _subjects(places: Sequence[_Place]) -> list[str | None]:
             return _scan_subject(place, repeated)
         if named := NAMED_SUBJECT.match(place.file):
             return named[0].casefold()
-        return place.part.name if place.part.count > 1 and place.part.format == "TIFF" else None
+        return place.part.name if place.part.count > 1 and (place.part.format == "TIFF" or volumes) else None
 
     return [subject(place) for place in places]
 

@@ -22,7 +22,7 @@ HEADINGS = {
     "group": ("group", "groups", "subject", "subjectid", "patient", "patientid"),
     "split": ("split",),
 }
-MISSING = ("", "-", "?", "na", "n/a", "#n/a", "nan", "null")
+MISSING = re.compile(r"|\?|n/?a|nan|null|-?inf(inity)?|#n/a|#[a-z/0]+[!?]|#+", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,8 @@ class Row:
 def read_tables(files: Sequence[File], labelled: bool) -> list[Row]:
     """The rows of every table, with paths from the source's root and only the columns that are filled in."""
     rows = [row for file in files for row in _rows(file)]
+    if files and not rows:
+        raise FruganError(f"{files[0].name} has a header and no rows; fill it in, or remove it")
     wanted = ("label", "group", "split")[not labelled :]
     used = [column for column in wanted if any(row.values.get(column) for row in rows)]
     return [Row(row.where, row.path, {key: row.values.get(key, "") for key in used}) for row in rows if used]
@@ -55,8 +57,8 @@ def columns_for(rows: Sequence[Row], names: Sequence[str]) -> tuple[dict[str, li
     columns = {}
     for column in rows[0].values:
         values = {name: _agreed(matches, column) for name, matches in found.items()}
-        spellings = {value.casefold(): value for value, _ in reversed(Counter(values.values()).most_common())}
-        columns[column] = [spellings[values[name].casefold()] for name in names]
+        spellings = {_plain(value): value for value, _ in reversed(Counter(values.values()).most_common())}
+        columns[column] = [spellings[_plain(values[name])] for name in names]
     unused = len(rows) - len({row.where for matches in found.values() for row in matches})
     return columns, [f"Rows of {NAME} that name no image ({unused:,}) were passed over."] if unused else []
 
@@ -97,13 +99,18 @@ def _short_forms(path: str) -> list[str]:
     return list(dict.fromkeys(forms))
 
 
+def _plain(value: str) -> str:
+    """What two spellings of one label or group share. The commonest spelling is the one kept."""
+    return unicodedata.normalize("NFKC", value).casefold().rstrip(".")
+
+
 def _agreed(rows: Sequence[Row], column: str) -> str:
     first = rows[0]
     for row in rows:
         if not row.values[column]:
             advice = ", or pass --no-labels" if column == "label" else ""
             raise FruganError(f"{row.where} gives {row.path} no {column}; fill in every row{advice}")
-        if row.values[column].casefold() != first.values[column].casefold():
+        if _plain(row.values[column]) != _plain(first.values[column]):
             raise FruganError(f"{first.where} and {row.where} give {row.path} different {column}s; keep one")
     return first.values[column]
 
@@ -167,8 +174,9 @@ def _find_header(text: str, name: str) -> tuple[str, int, list[str]]:
 
 def _value(column: str, cell: str, where: str) -> str:
     """A cell without what spreadsheets add: 3.0 is 3, and as a group so is 003."""
-    text = re.sub(r"^(-?\d+)[.,]00?$", r"\1", " ".join(cell.split()))
-    if text.casefold() in MISSING and not (column == "label" and text == "-"):
+    text = " ".join(re.sub(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\u200b\ufeff]", "", cell).split())
+    text = re.sub(r"^(-?\d+)[.,]00?$", r"\1", text)
+    if MISSING.fullmatch(text) or (text == "-" and column != "label"):
         return ""
     if re.fullmatch(r"\d[.,]\d+E\+\d+", text):
         raise FruganError(f"{where}: a spreadsheet has rounded the {column} to {text}; format that column as text")

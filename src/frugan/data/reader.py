@@ -155,7 +155,7 @@ def _merge_marks(
     columns: dict[str, Sequence[str | None]] = dict(
         zip(("label", "group", "split"), zip(*marks, strict=True), strict=True)
     )
-    notes = []
+    notes: list[str] = []
     if found.table:
         from_table, notes = metadata.columns_for(found.table, files)
         notes.insert(0, f"{metadata.NAME} gives each image's {' and '.join(from_table)}.")

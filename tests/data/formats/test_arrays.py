@@ -88,3 +88,10 @@ def test_datasets(noise):
     assert read(torch.rand(2, 1, 8, 8, requires_grad=True).bfloat16()).images.dtype == np.float32
     with pytest.raises(FruganError, match="path, array, tensor or Dataset"):
         read(3)
+
+
+def test_many_arrays_of_slices_are_each_a_group(tmp_path, noise):
+    for name in "abcde":
+        np.save(tmp_path / f"{name}.npy", noise(2, 8, 8))
+    assert read(tmp_path).groups.tolist() == [0, 0, 1, 1, 2, 2, 3, 3, 4, 4]
+    assert read(tmp_path / "a.npy").groups.tolist() == [0, 1]

@@ -196,3 +196,9 @@ def test_a_patient_id_joins_folders_and_a_table_labels_single_slices(tmp_path, s
     images = read(tmp_path)
     assert images.groups.tolist() == [0, 0, 0, 0, 1, 1]
     assert images.labels.tolist() == [0, 0, 0, 0, 0, 1]
+
+
+def test_scans_on_unlike_scales_are_pointed_out(tmp_path, scan):
+    for name, divisor, noted in [("a", 1, False), ("b", 2, False), ("c", 40, True)]:
+        save_nifti(tmp_path / f"{name}.nii", scan(5, 5, 2) // divisor)
+        assert any("fourfold" in note for note in read(tmp_path).notes) == noted

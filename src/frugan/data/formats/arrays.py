@@ -60,6 +60,8 @@ def array_part(
             )
 
     notes = ("Arrays were read as N x C x H x W.",) if channels_first else ()
+    if len(shape) == 3 and count == 3:
+        notes = ("Arrays of 3 x H x W were read as three grey images; store a colour image as H x W x 3.",)
     return Part(
         name, "array", count, (height, width), stored_type(dtype), channels, frames, classes=classes, notes=notes
     )

@@ -103,5 +103,6 @@ def rescaled_type(stored: np.dtype, bits: int, slope: float, intercept: float) -
 def rescale(stored: np.ndarray, slope: float, intercept: float, dtype: np.dtype) -> np.ndarray:
     if (slope, intercept) == (1, 0):
         return stored.astype(dtype, copy=False)
-    values = stored.astype(np.float64 if dtype == np.int32 else np.float32) * slope + intercept
+    exact: np.ndarray = stored.astype(np.float64 if dtype == np.int32 else np.float32)
+    values = exact * slope + intercept
     return (values if dtype.kind == "f" else values.clip(np.iinfo(dtype).min, np.iinfo(dtype).max)).astype(dtype)
