@@ -52,4 +52,4 @@ def test_check_stops_on_an_unreadable_file_unless_told(source, tmp_path, capsys)
 def test_check_refuses_a_size_that_would_not_train(source, capsys):
     with pytest.raises(SystemExit):
         main(["check", str(source), "--size", "8"])
-    assert "16 to 256" in capsys.readouterr().err
+    assert "needs a --size of 16 to" in capsys.readouterr().err

@@ -95,3 +95,11 @@ def test_each_split_may_have_its_own_table(tmp_path, save):
     images = read(tmp_path)
     assert images.labels.tolist() == [1, 0, 0, 1]
     assert images.splits.tolist() == ["test", "test", "train", "train"]
+
+
+@pytest.mark.parametrize(("groups", "classes"), [("1122", ()), ("1234", ("ann", "bob"))])
+def test_folders_that_the_table_makes_groups_are_not_classes(tmp_path, save, groups, classes):
+    names = [save(name).relative_to(tmp_path) for name in ("ann/1.png", "ann/2.png", "bob/1.png", "bob/2.png")]
+    rows = [f"{name},{group}" for name, group in zip(names, groups, strict=True)]
+    (tmp_path / "metadata.csv").write_text("\n".join(["file_name,group", *rows]))
+    assert read(tmp_path).classes == classes

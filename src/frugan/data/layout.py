@@ -50,18 +50,22 @@ class _Place:
         return self.folders[0] if self.folders else None
 
 
-def read_layout(parts: Sequence[Part], labelled: bool) -> tuple[list[Marks], list[str]]:
-    """Each part's marks, as far as its path and its tags give them, and a note on how the folders were read."""
+def read_layout(parts: Sequence[Part], labelled: bool, groups: Sequence[str] | None) -> tuple[list[Marks], list[str]]:
+    """Each part's marks, as far as its path and its tags give them, and a note on how the folders were read.
+
+    ``groups`` are the parts' groups, where the user has stated them.
+    """
     places = [_place(part) for part in parts]
     while all(place.folders[:1] == places[0].folders[:1] != [] for place in places):
         for place in places:
             del place.folders[0]
-    subjects = _subjects(places)
+    subjects = groups or _subjects(places)
+    known = [subject if groups or place.part.scan else None for place, subject in zip(places, subjects, strict=True)]
     labels: list[str | None] = [None] * len(places)
     notes = []
     if labelled and all(place.domain for place in places):
         labels, notes = [place.domain for place in places], ["The domains A and B of the folder names are the classes."]
-    elif labelled and _are_classes(places, subjects):
+    elif labelled and _are_classes(places, known):
         labels, notes = [place.top for place in places], ["Classes are the folder names."]
     elif labelled and len({place.top for place in places} - {None}) > 1:
         notes = ["The folders were read as subjects, not classes; if they are classes, say so in a metadata.csv."]
@@ -146,11 +150,10 @@ def _scan_subject(place: _Place, repeated: set[str]) -> str:
 
 
 def _are_classes(places: Sequence[_Place], subjects: Sequence[str | None]) -> bool:
-    """The top folders are classes, unless they are named like subjects or, with scans, are many or hold one each."""
+    """The top folders are classes, unless they are named like subjects, hold one subject each, or are many of scans."""
     names = {place.top for place in places if place.top}
-    scans = {(place.top, subject) for place, subject in zip(places, subjects, strict=True) if place.part.scan}
-    crowds = Counter(top for top, _ in scans if top)
-    personal = crowds and (
-        2 * sum(count > 1 for count in crowds.values()) <= len(crowds) or len(crowds) > MOST_SCAN_CLASSES
-    )
-    return len(names) > 1 and not personal and not _are_identifiers(names)
+    pairs = {(place.top, subject) for place, subject in zip(places, subjects, strict=True) if place.top and subject}
+    crowds = Counter(top for top, _ in pairs)
+    personal = crowds and 2 * sum(count > 1 for count in crowds.values()) <= len(crowds)
+    many = len({place.top for place in places if place.part.scan}) > MOST_SCAN_CLASSES
+    return len(names) > 1 and not (personal or many or _are_identifiers(names))

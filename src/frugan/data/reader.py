@@ -92,7 +92,8 @@ def _find(path: Path, files: Sequence[File], hidden: list[str], axis: Axis, labe
         notes.append(f"{metadata.NAME} is not used, as it has no label, group or split column with values.")
     if not tables and any(Path(name).name.lower().startswith(("metadata.", "labels.")) for name in ignored):
         notes.append(f"A table is read only if it is named {metadata.NAME}.")
-    marks, layout_notes = read_layout(parts, labelled and not (rows and "label" in rows[0].values))
+    stated = metadata.columns_for(rows, [part.name for part in parts])[0] if rows else {}
+    marks, layout_notes = read_layout(parts, labelled and "label" not in stated, stated.get("group"))
     return _Found(parts, marks, rows, [*ignored, *hidden], notes + layout_notes, faults)
 
 
