@@ -27,9 +27,9 @@ class WeightsUnavailableError(FruganError):
 
 
 def as_rgb(images: Tensor) -> Tensor:
-    """``[B, 1 | 3 | 4, H, W]`` in [-1, 1] as three channels. A fourth channel is alpha, over mid grey."""
+    """``[B, 1 | 3 | 4, H, W]`` in [-1, 1] as three channels. A fourth, opacity or not, is mixed into the others."""
     if images.shape[1] == 4:
-        return images[:, :3] * (images[:, 3:] + 1) / 2
+        return images[:, :3].lerp(images[:, 3:], 0.25)
     return images.expand(-1, 3, -1, -1)
 
 

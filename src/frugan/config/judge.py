@@ -1,4 +1,4 @@
-"""Which network scores the images."""
+"""Which network scores the images, and how they are read for it."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -30,3 +30,15 @@ class JudgeConfig:
             raise FruganError("FID is defined at 299 px; leave the resolution out, or use the network 'inception'")
         if self.network == "inception" and self.resolution < 75:
             raise FruganError(f"Inception needs a resolution of at least 75, not {self.resolution}")
+
+
+@dataclass(frozen=True)
+class ReadingConfig:
+    """Departures from how the run read its images, or from the defaults where there is no run."""
+
+    fit: Literal["auto", "crop", "pad", "stretch"] | None = None
+    """How an image of another shape is made to fit."""
+    axis: Literal["axial", "coronal", "sagittal"] | None = None
+    """The plane in which volumes are sliced."""
+    skip_unreadable: bool = False
+    """Leave out files that cannot be read, instead of stopping."""

@@ -70,8 +70,13 @@ class Findings:
         return torch.stack([samples[chosen].cpu(), train[self.nearest.indices[chosen]].cpu()], 1).flatten(0, 1)
 
 
-def examine(detector: CopyDetector, train: Images, samples: Images, groups: ArrayLike | None = None) -> Findings:
-    """Audit unfiltered ``samples`` against the ``train`` images and ``groups`` that ``detector`` was built on."""
+def examine(
+    detector: CopyDetector, train: Images, samples: Images, groups: ArrayLike | None = None, *, mirror: bool = False
+) -> Findings:
+    """Audit unfiltered ``samples`` against the ``train`` images and ``groups`` that ``detector`` was built on.
+
+    ``mirror`` says that training mirrored the real images on purpose, so mirrored samples are no leak.
+    """
     spread, nearest, calibration = relative_variety(train, samples), detector.nearest(samples), detector.calibration
     rate = float((nearest.ratios < calibration.threshold).double().mean())
     enough = min(len(train), len(samples)) >= leaks.FEWEST
@@ -82,5 +87,7 @@ def examine(detector: CopyDetector, train: Images, samples: Images, groups: Arra
             "so some fresh images would be flagged too."
         )
     found = find_leaks(train, samples, groups) if enough else {}
+    if mirror:
+        found.pop("flipped", None)
     copying = calibration.is_exceeded(rate, len(samples))
     return Findings((len(train), len(samples)), rate, copying, calibration, found, spread, nearest, tuple(notes))

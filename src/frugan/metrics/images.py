@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from frugan.errors import FruganError
-from frugan.pretrained import as_rgb
 
 BATCH_VALUES = 2**24
 
@@ -40,9 +39,8 @@ def resize(images: Tensor, side: int) -> Tensor:
 
 
 def thumbnails(images: Images, side: int) -> Tensor:
-    """``[N, 1 | 3, side, side]`` on the CPU."""
-    small = torch.cat([resize(batch, side).cpu() for batch in batches(images)])
-    return as_rgb(small) if small.shape[1] == 4 else small
+    """``[N, C, side, side]`` on the CPU."""
+    return torch.cat([resize(batch, side).cpu() for batch in batches(images)])
 
 
 def group_numbers(groups: ArrayLike | None, count: int) -> Tensor:

@@ -109,9 +109,26 @@ def load_judge(
     raise FruganError(f"there is no judge {network!r}; choose auto, dinov2, fid, inception, labels or random")
 
 
+class _RoundedLinear(torch.nn.Module):
+    """A bfloat16 product with a float32 bias. Autocast alone rounds DINOv2's biases, which moves its scores by 2%."""
+
+    def __init__(self, layer: torch.nn.Linear) -> None:
+        super().__init__()
+        self.weight, self.bias = layer.weight.bfloat16(), layer.bias
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.linear(x, self.weight) + self.bias
+
+
 def _dinov2(side: int, weights: str | Path | None, device: torch.device) -> Judge:
     network = pretrained.timm_network(DINOV2, weights, num_classes=0, img_size=side).to(device)
-    return Judge("DINOv2-S", side, lambda x: (network(resize(x, side)), None), device, native_bfloat16(device))
+    if bfloat16 := native_bfloat16(device):
+        for block in network.network.blocks:
+            for part, name in ((block.attn, "qkv"), (block.attn, "proj"), (block.mlp, "fc1"), (block.mlp, "fc2")):
+                setattr(part, name, _RoundedLinear(getattr(part, name)))
+        embedding = network.network.patch_embed  # so that the pixels are not rounded
+        embedding.forward = torch.autocast(device.type, enabled=False)(embedding.forward)
+    return Judge("DINOv2-S", side, lambda x: (network(resize(x, side)), None), device, bfloat16)
 
 
 def _inception(side: int, weights: str | Path | None, device: torch.device) -> Judge:

@@ -27,6 +27,8 @@ MOST = 2000
 FOLDS = 3
 BLURS = (0.1, 0.5, 0.7, 1.0, 1.4, 2.0, 3.0)
 FALSE_ALARMS = 0.03
+MARGIN = 1.25
+"""How much clearer a mark must be than the likenesses of it that real images have."""
 LEAST_GAP = 0.2
 """The smallest ``h - f`` that tells anything."""
 TOLERATED = 0.05
@@ -79,7 +81,9 @@ def find_leaks(real: Images, samples: Images, groups: ArrayLike | None = None) -
     rotated, flipped = _orientation_signs(reals, spoilt, moved, fakes, numbers)
 
     def sign(measure: Callable[[Tensor], Tensor], planted: Tensor, least: float) -> _Sign:
-        return _Sign(measure(reals), [measure(images) for images in spoilt], measure(planted), measure(fakes), least)
+        real = measure(reals)
+        least = max(least, MARGIN * float(real.quantile(1 - FALSE_ALARMS)))
+        return _Sign(real, [measure(images) for images in spoilt], measure(planted), measure(fakes), least)
 
     usual = marks.centres(reals).median(0).values
     band = sign(marks.band, banded, 2.0)

@@ -48,10 +48,7 @@ class Score:
 
 @dataclass(frozen=True)
 class Scorecard:
-    """Scores by key: kid, fd, precision, recall, density, coverage, and is from a judge that classifies.
-
-    `dataclasses.asdict` makes it JSON.
-    """
+    """Scores by key, such as "kid", "fd", "precision" and "is". `dataclasses.asdict` makes it JSON."""
 
     scores: dict[str, Score]
     notes: tuple[str, ...] = ()

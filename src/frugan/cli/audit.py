@@ -1,0 +1,72 @@
+"""`frugan audit`."""
+
+from json import dumps
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from frugan.cli.parsing import call
+from frugan.config.judge import ReadingConfig
+
+if TYPE_CHECKING:
+    from frugan.metrics import Findings
+
+
+def audit(
+    train: Path,
+    samples: Path,
+    /,
+    *,
+    holdout: Path | None = None,
+    json: bool = False,
+    count: int = 2000,
+    seed: int = 0,
+    sheet: Path | None = None,
+    data: ReadingConfig = ReadingConfig(),
+) -> None:
+    """Look for copies of training images, leaked augmentations and collapse. This is evidence, not a guarantee.
+
+    Example: frugan audit scans/train runs/a --holdout scans/test
+
+    Args:
+        train: a folder, zip or array file of the training images.
+        samples: generated images, or a run or model file to draw them from, unfiltered.
+        holdout: real images that were not trained on, which show how close a fresh image comes.
+        json: print JSON.
+        count: samples to draw from a run.
+        seed: the seed of those samples.
+        sheet: a new PNG file for the likeliest copies. It shows training images, so keep it private.
+    """
+    from rich.console import Console
+
+    from frugan import evaluation
+
+    with Console(stderr=True).status("auditing"):
+        findings = evaluation.audit(train, samples, holdout=holdout, count=count, seed=seed, data=data, sheet=sheet)
+    print(dumps(findings.summary(), indent=2) if json else describe(findings))
+
+
+def describe(findings: "Findings") -> str:
+    """The verdict, then the figures behind it."""
+    calibration = findings.calibration
+    fresh = f"{calibration.held_out:,} held-out and {calibration.left_out:,} left-out training images"
+    rows = {
+        "copies": f"{findings.copy_rate:.1%}; of {fresh}, {calibration.false_alarm_rate:.1%} are flagged",
+        "variety": f"{findings.variety:.2f}, where real images have 1",
+    }
+    for kind, leak in findings.leaks.items():
+        figures = "" if leak.interval is None else ": {:.0%} ({:.0%} to {:.0%})".format(leak.rate, *leak.interval)
+        rows[kind] = leak.verdict + figures
+    return "\n".join(
+        [
+            *(findings.problems or ["No problem was found."]),
+            "\n{:,} training images, {:,} samples".format(*findings.counts),
+            *(f"  {name:<8} {text}" for name, text in rows.items()),
+            "",
+            *findings.notes,
+            "An audit is evidence, not a privacy guarantee.",
+        ]
+    )
+
+
+def main(arguments: list[str]) -> None:
+    call(audit, arguments)
