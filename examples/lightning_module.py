@@ -18,7 +18,7 @@ class Generator(nn.Module):
     def __init__(self):
         super().__init__()
         self.classes = nn.Embedding(2, 8)
-        self.layers = nn.Sequential(nn.Linear(16, 64), nn.ReLU(), nn.Linear(64, 256), nn.Tanh())
+        self.layers = nn.Sequential(nn.Linear(16, 256), nn.Tanh())
 
     def forward(self, labels):
         noise = torch.randn(len(labels), 8, device=labels.device)
@@ -42,12 +42,12 @@ class GAN(lightning.LightningModule):
         super().__init__()
         self.automatic_optimization = False
         self.generator = Generator()
-        augmentation = frugan.DAG("flipping", over=frugan.DiffAugment("translation"))
-        self.adversary = frugan.Adversary("hinge", augmentation=augmentation, regularizers=[frugan.R1(0.1, every=4)])
+        augmentation = frugan.DAG("flipping", over=frugan.DiffAugment("cutout"))
+        self.adversary = frugan.Adversary("hinge", augmentation=augmentation, regularizers=[frugan.R1(1.0, every=4)])
         self.critic = frugan.as_critic(Discriminator(), self.adversary)
 
     def configure_optimizers(self):
-        return [torch.optim.Adam(part.parameters(), 2e-3, betas=(0.5, 0.99)) for part in (self.critic, self.generator)]
+        return [torch.optim.Adam(part.parameters(), 1e-2, betas=(0.0, 0.99)) for part in (self.critic, self.generator)]
 
     def training_step(self, batch):
         real, labels = batch
@@ -62,10 +62,10 @@ class GAN(lightning.LightningModule):
 
 
 def main(epochs=20):
-    """Stand-in data: class 0 is bright in its upper half, and class 1 in its lower."""
+    """Stand-in data: a grey image whose upper half is bright in class 0 and dark in class 1."""
     labels = torch.arange(256) % 2
-    halves = (torch.arange(16) // 8 == labels[:, None]).float()[:, None, :, None].expand(-1, 1, 16, 16)
-    images = 1.6 * halves - 0.8 + 0.05 * torch.randn(halves.shape)
+    images = 0.2 * torch.randn(256, 1, 16, 16)
+    images[:, :, :8] += 0.5 - labels.view(-1, 1, 1, 1)
     model = GAN()
     trainer = lightning.Trainer(max_epochs=epochs, devices=1, logger=False, enable_checkpointing=False)
     trainer.fit(model, DataLoader(TensorDataset(images, labels), batch_size=32, shuffle=True))

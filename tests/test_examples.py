@@ -11,8 +11,8 @@ def example(name):
     return runpy.run_path(str(Path(__file__).parents[1] / "examples" / f"{name}.py"))["main"]
 
 
-def test_the_plain_loop_draws_upright_bars():
-    samples = example("plain_loop")(120)
+def test_the_plain_loop_draws_upright_stripes():
+    samples = example("plain_loop")(170)
     assert samples.mean(2).std(2).mean() > 3 * samples.mean(3).std(2).mean()
 
 
@@ -24,6 +24,6 @@ def test_custom_transforms_do_not_leak():
 @pytest.mark.filterwarnings("ignore:::lightning")
 def test_the_lightning_module_learns_both_classes(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    samples = example("lightning_module")(8)
-    upper_minus_lower = samples[:, :, :8].mean((1, 2, 3)) - samples[:, :, 8:].mean((1, 2, 3))
-    assert upper_minus_lower[0] > 0.5 and upper_minus_lower[1] < -0.5
+    samples = example("lightning_module")(10)
+    bright, dark = samples[:, :, :8].mean((1, 2, 3))
+    assert bright > 0.15 and dark < -0.15

@@ -210,6 +210,17 @@ def test_sampled_mode_shows_each_image_once_under_its_heads_transform(batch, sha
     close(shown, every[views.heads, range(shape[0])])
 
 
+@pytest.mark.parametrize("mode", ["sampled", "exact"])
+def test_a_users_transform_may_write_to_its_input(mode):
+    def blank_first_channel(x):
+        x.view(len(x), -1)[:, :64] = 0
+        return x
+
+    x = images(8)
+    original, views = x.clone(), DAG(blank_first_channel, mode=mode).draw(x, "d")
+    assert (views.real(x)[:, :, 0] == 0).flatten(1).all(1).equal(views.heads == 1) and x.equal(original)
+
+
 @pytest.mark.parametrize(
     ("transform", "message"), [(lambda x: x[..., :4], "keep the shape"), (torch.Tensor.detach, "no gradient")]
 )

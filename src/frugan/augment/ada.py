@@ -66,7 +66,9 @@ class ADA(Augmentation):
         with torch.autocast(images.device.type, enabled=False):
             if self.policy != {"color"}:
                 images = self._warped(images)
-            return self._recolored(images) if "color" in self.policy else images
+            if "color" in self.policy:
+                images = self._recolored(images)
+        return images.contiguous(memory_format=torch.channels_last)
 
     def _happens(self, images: Tensor, count: int, probability: Tensor | None = None) -> Tensor:
         draws = torch.rand(count, len(images), device=images.device)
@@ -84,8 +86,12 @@ class ADA(Augmentation):
             inner, shift = self._geometry(images, sides)
             matrix = matrix @ inner
             offset = offset + matrix @ shift
-        affine = torch.cat([matrix * sides, 2 * offset], 2) / sides[:, None]
-        grid = F.affine_grid(affine, list(images.shape), align_corners=False)
+        across, down, start = (torch.cat([matrix, offset], 2) * (2 / sides[:, None]))[..., None, None].unbind(2)
+        columns, rows = (
+            torch.linspace((1 - side) / 2, (side - 1) / 2, side, device=images.device, dtype=images.dtype)
+            for side in (width, height)
+        )
+        grid = (across * columns + (down * rows[:, None] + start)).permute(0, 2, 3, 1)
         return F.grid_sample(images, grid, padding_mode="reflection", align_corners=False)
 
     def _blit(self, images: Tensor, sides: Tensor) -> tuple[Tensor, Tensor]:
@@ -110,7 +116,7 @@ class ADA(Augmentation):
 
     def _recolored(self, images: Tensor) -> Tensor:
         """One affine map of each pixel's channels. Hue turns only where there are three."""
-        batch, channels, height, width = images.shape
+        channels = images.shape[1]
         happens = self._happens(images, 5)[:, :, None, None]
         brightness, contrast, saturation = happens[:3] * torch.randn_like(happens[:3])
         flip, hue = happens[3:] * torch.rand_like(happens[3:])
@@ -121,8 +127,7 @@ class ADA(Augmentation):
             chroma = angle.cos() * chroma + angle.sin() * (identity.roll(1, 0) - identity.roll(1, 1)) / math.sqrt(3)
         luma = (1 - 2 * (2 * flip).floor()) * (0.5 * contrast).exp2()
         matrix = luma / channels + (0.5 * contrast + saturation).exp2() * chroma
-        values = torch.baddbmm(luma * 0.2 * brightness, images.flatten(2).mT, matrix)
-        return values.view(batch, height, width, channels).permute(0, 3, 1, 2)
+        return torch.baddbmm(luma * 0.2 * brightness, matrix, images.flatten(2)).view(images.shape)
 
 
 def _rotation(angle: Tensor) -> Tensor:

@@ -68,7 +68,8 @@ class Bank:
         if index not in self.functions:
             return images
         function = self.functions[index]
-        changed = function(images)
+        # A copy in the usual layout, so that the function may write to it or call .view() on it.
+        changed = function(images.clone(memory_format=torch.contiguous_format))
         name = getattr(function, "__name__", function)
         if changed.shape != images.shape:
             raise FruganError(

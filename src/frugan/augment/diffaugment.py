@@ -31,19 +31,18 @@ class DiffAugment(Augmentation):
         self.policy = chosen_parts(policy, self.PARTS)
 
     def forward(self, images: Tensor) -> Tensor:
-        pixels = images.permute(0, 2, 3, 1)
         if "color" in self.policy:
-            pixels = _recolored(pixels)
-        if self.policy != {"color"}:
-            pixels = self._moved_and_blanked(pixels)
-        return pixels.permute(0, 3, 1, 2)
+            images = _recolored(images)
+        if self.policy == {"color"}:
+            return images
+        return self._moved_and_blanked(images.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
 
     def _moved_and_blanked(self, pixels: Tensor) -> Tensor:
         """One gather and one mask, on rows of W * C values: an innermost axis of 3 channels would be slow."""
         batch, height, width, channels = pixels.shape
         rows = torch.arange(height, device=pixels.device)[:, None]
         places = torch.arange(width * channels, device=pixels.device)
-        values, kept = pixels.flatten(2), None
+        values, kept = pixels.flatten(2), pixels.new_ones(())
         if "translation" in self.policy:
             source_rows = rows + _offsets(pixels, height)
             source_places = places + _offsets(pixels, width) * channels
@@ -54,21 +53,17 @@ class DiffAugment(Augmentation):
             kept = (wrapped_rows == source_rows).to(pixels.dtype) * (wrapped_places == source_places).to(pixels.dtype)
         if "cutout" in self.policy:
             outside = torch.maximum(_outside(pixels, rows, height), _outside(pixels, places // channels, width))
-            kept = outside if kept is None else kept * outside
+            kept = kept * outside
         return (values * kept).view(pixels.shape)
 
 
-def _recolored(pixels: Tensor) -> Tensor:
-    """Brightness, saturation and contrast together, as one affine map of each pixel's channels."""
-    batch, channels = len(pixels), pixels.shape[3]
-    brightness, saturation, contrast = torch.rand(3, batch, 1, 1, device=pixels.device, dtype=pixels.dtype)
-    saturation, contrast = 2 * saturation, contrast + 0.5
-    identity = torch.eye(channels, device=pixels.device, dtype=pixels.dtype)
-    matrix = contrast * (saturation * identity + (1 - saturation) / channels)
-    values = pixels.flatten(1, 2)
-    offset = (brightness - 0.5) + (1 - contrast) * values.mean((1, 2), keepdim=True)
-    with torch.autocast(pixels.device.type, enabled=False):
-        return torch.baddbmm(offset, values, matrix).view(pixels.shape)
+def _recolored(images: Tensor) -> Tensor:
+    """Brightness, saturation and contrast multiplied out. The mean over channels is far quicker on planes."""
+    brightness, saturation, contrast = torch.rand(3, len(images), 1, 1, 1, device=images.device, dtype=images.dtype)
+    planes, contrast = images.contiguous(), contrast + 0.5
+    gain, grey = 2 * saturation * contrast, planes.mean(1, keepdim=True)
+    offset = (brightness - 0.5) + (1 - contrast) * grey.mean((2, 3), keepdim=True)
+    return (planes * gain + (grey * (contrast - gain) + offset)).contiguous(memory_format=torch.channels_last)
 
 
 def _offsets(pixels: Tensor, size: int) -> Tensor:

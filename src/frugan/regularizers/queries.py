@@ -38,7 +38,7 @@ def ask(critic: Critic, heads: Tensor, queries: Sequence[Query]) -> list[Answer]
     calls = defaultdict(list)
     for index, query in enumerate(queries):
         calls[query.images.shape, query.wants_slope, query.images.requires_grad].append(index)
-    answers = {}
+    answers: dict[int, Answer] = {}
     for indices in calls.values():
         answers.update(zip(indices, _call(critic, heads, [queries[index] for index in indices]), strict=True))
     return [answers[index] for index in range(len(queries))]
