@@ -1,7 +1,7 @@
 """`frugan sample`."""
 
-import json as json_format
 from dataclasses import asdict
+from json import dumps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -67,7 +67,7 @@ def sample(
     if json:
         filtered = model.copies is not None and not keep_copies
         known = {"filtered": filtered, "copy_rate": model.facts.get("copy_rate"), "notes": notes}
-        print(json_format.dumps({"out": str(out), **asdict(tally), **known}, indent=2))
+        print(dumps({"out": str(out), **asdict(tally), **known}, indent=2))
     elif tally.written:
         print(f"Wrote {tally.written:,} synthetic {things}{'s' * (tally.written != 1)} to {out}", *notes, sep="\n")
     if tally.written < tally.requested:
@@ -83,7 +83,7 @@ def _notes(model: "Model", tally: "Tally", keep_copies: bool) -> list[str]:
     if keep_copies:
         return ["Copies of training images were not filtered out, as you asked.", audit, *inherited]
     if model.copies is None:
-        return ["Copies were not filtered out: that needs the run folder of 10 or more images.", audit, *inherited]
+        return ["Copies were not filtered out: only a run folder, with its private/, can do that.", audit, *inherited]
     return [f"Copies of training images that were redrawn: {tally.redrawn:,}.", *inherited]
 
 
