@@ -43,6 +43,14 @@ def test_mixed_families_match_torchs_own_operations(shape):
     close(views_of(x, ["flip_lr", "shift_up", "shift_right", "crop_tr", "color", torch.sin]), torch.stack(expected))
 
 
+@pytest.mark.parametrize("resize", ["bilinear", "nearest"])
+def test_gradients_of_shifts_and_crops_match_finite_differences(resize):
+    dag, x = DAG(["crop_br", "shift_left", "flip_ud"], mode="exact", resize=resize), images(2, 2, 7, 10)
+    transform = dag.draw(x, "g").fake
+    assert torch.autograd.gradcheck(transform, x.requires_grad_(), fast_mode=True)
+    assert torch.autograd.gradgradcheck(transform, x, fast_mode=True)
+
+
 def test_dihedral_is_all_eight_flips_and_turns():
     x = torch.arange(4.0).view(1, 1, 2, 2)
     expected = {tuple(y.rot90(turns, (2, 3)).flatten().tolist()) for y in (x, x.flip(3)) for turns in range(4)}

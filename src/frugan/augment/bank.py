@@ -6,16 +6,15 @@ import torch
 from torch import Tensor
 
 from frugan.augment.transforms import IDENTITY, Crop, Move, Resize, Shape, Shift, Transform
+from frugan.augment.windows import Windows
 from frugan.errors import FruganError
-
-BLACK = -1.0
 
 
 class Bank:
     """Tables of ``transforms`` for images of one shape, type and device.
 
     All moves are one gather. Its index is a permutation, so the backward pass has no collisions and is deterministic.
-    Shifts and crops are one small matrix on each axis. Only users' functions are applied one by one.
+    Shifts and crops are a few more. Only users' functions are applied one by one.
     """
 
     def __init__(self, transforms: Sequence[Transform], like: Tensor, resize: Resize) -> None:
@@ -28,11 +27,7 @@ class Bank:
             self.signs = torch.tensor([move.sign for move in moves]).to(like).view(-1, 1, 1, 1, 1)
         if any(isinstance(transform, Shift | Crop) for transform in transforms):
             windows = [entry if isinstance(entry, Shift | Crop) else Shift(0, 0) for entry in transforms]
-            self.windows = [
-                torch.stack([window.matrix(axis, size, resize) for window in windows]).to(like.dtype).to(like.device)
-                for axis, size in enumerate(shape[1:])
-            ]
-        self.fills = any(isinstance(transform, Shift) for transform in transforms)
+            self.windows = Windows(windows, like, resize)
         self.functions = {index: transform for index, transform in enumerate(transforms) if callable(transform)}
 
     def apply(self, images: Tensor, chosen: Tensor, *, in_order: bool = False) -> Tensor:
@@ -45,7 +40,7 @@ class Bank:
         if self.signs is not None:
             images = images * self.signs.index_select(0, chosen)
         if self.windows is not None:
-            images = self._resampled(images, *(matrices.index_select(0, chosen) for matrices in self.windows))
+            images = self.windows.apply(images, chosen)
         if self.functions and in_order:
             views = [self._called(index, view) for index, view in enumerate(images.unbind())]
             return torch.stack([view.movedim(1, -1) for view in views]).movedim(-1, 2)
@@ -53,16 +48,6 @@ class Bank:
             changed = self._called(index, images.flatten(0, 1)).unflatten(0, images.shape[:2])
             images = torch.where((chosen != index).view(-1, *[1] * (images.ndim - 1)), images, changed)
         return images
-
-    def _resampled(self, images: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
-        views, batch, channels, height, width = images.shape
-        with torch.autocast(images.device.type, enabled=False):
-            across = images.reshape(views, -1, width) @ columns.mT
-            planes = rows[:, None] @ across.view(views, batch * channels, height, width)
-        if self.fills:
-            planes = planes + BLACK * (1 - rows.sum(2)[:, None, :, None] * columns.sum(2)[:, None, None, :])
-        stacked = planes.view(-1, channels, height, width).contiguous(memory_format=torch.channels_last)
-        return stacked.unflatten(0, (views, batch))
 
     def _called(self, index: int, images: Tensor) -> Tensor:
         if index not in self.functions:
