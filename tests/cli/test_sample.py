@@ -15,6 +15,7 @@ from frugan.data import Intensity
 from frugan.metrics import CopyDetector
 from frugan.model import FRAMES
 from frugan.run import opening
+from frugan.sampling import save_samples
 
 FORMS = ["folder", "a.npz", "a.png", "a.gif", "a.webp"]
 
@@ -62,6 +63,17 @@ def test_grids_and_animations_are_marked(sample, out, frames):
     with Image.open(out) as picture:
         assert picture.n_frames == frames and picture.size == (134, 134)
         assert "Synthetic" in str(picture.info)
+
+
+def test_images_reach_the_disk_as_they_are_drawn(tmp_path):
+    on_disk = []
+    save_samples(untrained(), tmp_path, 200, progress=lambda *_: on_disk.append(len(list(tmp_path.iterdir()))))
+    assert on_disk == [64, 128, 192, 200]
+
+
+def test_a_class_can_be_called_none(sample, tmp_path):
+    sample(untrained(["None", "crack"]), "--count", "4", "--label", "None", "--out", "a")
+    assert [file.parent.name for file in tmp_path.glob("a/*/*")] == ["None"] * 4
 
 
 def test_class_names_stay_inside_the_folder(sample, tmp_path):

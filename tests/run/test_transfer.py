@@ -23,11 +23,11 @@ QUICK = {"steps": 4, "scoring": False, "optim": {"batch": 8}, "hardware": {"devi
 def tuned(tmp_path):
     """Sets up a fine-tuning run on noise, up to its first step."""
 
-    def prepare(donor, classes=(), channels=1, **settings):
+    def prepare(donor, classes=(), channels=1, preset="default", **settings):
         images = np.random.default_rng(0).integers(0, 255, (12, 32, 32, channels), dtype=np.uint8)
         labels = {"labels": np.arange(12) % len(classes), "classes": np.array(classes)} if classes else {}
         np.savez(tmp_path / "data.npz", images=images, **labels)
-        config = donor.adopted(configure("default", settings))
+        config = donor.adopted(configure(preset, settings))
         material, notes = gather(tmp_path / "data.npz", config, 1), []
         config = resolved(config, material.train.size, CPU, 1)
         engine = build_engine(config, material.train, material.intensity, CPU)
@@ -113,6 +113,15 @@ def test_a_run_killed_before_its_first_step_resumes_exactly(trained_run, shapes,
     frugan.resume(tmp_path / "killed", quiet=True)
     assert (tmp_path / "killed/model.safetensors").read_bytes() == (tmp_path / "whole/model.safetensors").read_bytes()
     assert whole.facts["fine_tuned"]["images"] == frugan.load(trained_run).facts["images"]
+
+
+@pytest.mark.parametrize(("preset", "part"), [("cyclegan", "critics"), ("distgan", "encoder")])
+def test_other_families_pass_on_all_their_networks(tmp_path, tuned, preset, part):
+    images = np.random.default_rng(0).integers(0, 255, (16, 16, 16), dtype=np.uint8)
+    np.savez(tmp_path / "two.npz", images=images, labels=np.arange(16) % 2)
+    frugan.train(tmp_path / "two.npz", tmp_path / "run", preset=preset, model={"width": 4}, **QUICK | {"steps": 1})
+    said = tuned(Donor.open(tmp_path / "run"), ["0", "1"], 3, preset).said
+    assert "Reused all of the generator" in said and f"Reused all of the {part}" in said
 
 
 def test_a_fine_tuned_model_says_what_its_filter_cannot_see(trained_run, shapes, tmp_path, capsys):

@@ -5,7 +5,7 @@ from json import dumps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from tyro.conf import FlagCreatePairsOff, arg
+from tyro.conf import DisallowNone, FlagCreatePairsOff, arg
 
 from frugan.cli.parsing import call
 from frugan.errors import FruganError
@@ -20,9 +20,9 @@ def sample(
     /,
     *,
     out: Path,
-    count: int | None = None,
+    count: DisallowNone[int | None] = None,
     seed: int = 0,
-    label: str | None = None,
+    label: DisallowNone[str | None] = None,
     truncation: float = 1.0,
     keep_copies: FlagCreatePairsOff[bool] = False,
     device: str = "auto",
