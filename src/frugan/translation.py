@@ -15,7 +15,7 @@ from frugan.data.faults import Faults
 from frugan.data.files import listing
 from frugan.data.parts import Part
 from frugan.data.sources import find_parts
-from frugan.data.writer import SYNTHETIC, _write_image
+from frugan.data.writer import SYNTHETIC, write_image
 from frugan.errors import FruganError
 from frugan.model import load
 from frugan.nets.cycle import TwoWay
@@ -66,7 +66,7 @@ def translate(
                 numbered = f"{stem}_{index:04}" if part.count > 1 else stem
                 (folder / numbered).parent.mkdir(parents=True, exist_ok=True)
                 pixels = model.intensity.to_source(_applied(directions[domain], frame))
-                _write_image(pixels, folder / f"{numbered}.suffix", SYNTHETIC)
+                write_image(pixels, folder / f"{numbered}.suffix", SYNTHETIC)
             written += len(frames)
             progress(done, len(jobs))
     faults.raise_any(skippable=False)

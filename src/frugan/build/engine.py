@@ -29,7 +29,7 @@ def build_engine(
     own = replace(config, optim=replace(optim, batch=optim.batch // world.size))
     family = build_family(own, (images.channels, *images.size), len(images.classes))
     batches = Batches(
-        torch.from_numpy(images.images),
+        torch.from_numpy(images.images).contiguous(),
         None if images.labels is None else torch.from_numpy(images.labels),
         intensity.to_unit,
         family,

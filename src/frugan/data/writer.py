@@ -110,7 +110,7 @@ def _write_folder(batches: Batches, path: Path, classes: Sequence[str], digits: 
         for parent in set(parents):
             parent.mkdir(parents=True, exist_ok=True)
         stems = [parent / f"{written + index:0{max(6, digits)}}" for index, parent in enumerate(parents)]
-        in_parallel(lambda job: _write_image(job[0], job[1], mark), list(zip(images, stems, strict=True)))
+        in_parallel(lambda job: write_image(job[0], job[1], mark), list(zip(images, stems, strict=True)))
         written += len(images)
     return written
 
@@ -128,7 +128,7 @@ def _folder_names(classes: Sequence[str]) -> Iterator[str]:
         yield unique
 
 
-def _write_image(image: np.ndarray, stem: Path, mark: str | None) -> None:
+def write_image(image: np.ndarray, stem: Path, mark: str | None) -> None:
     grey = image.shape[2] == 1
     pixels = image[..., 0] if grey else image
     if image.dtype == np.uint8 or (image.dtype == np.uint16 and grey):

@@ -30,7 +30,8 @@ class Batches:
         mirror: bool = False,
         world: World = World(),
     ) -> None:
-        self.images = images.to(device) if _fits(images, device) else images
+        self.dtype = torch.float32 if images.dtype == torch.float64 and device.type == "mps" else images.dtype
+        self.images = images.to(device, self.dtype) if _fits(images, device) else images
         self.home, self.device = self.images.device, device
         self.to_unit, self.size, self.seed, self.mirror, self.world = to_unit, size, seed, mirror, world
         self.latent = family.latent
@@ -47,7 +48,9 @@ class Batches:
         chosen = torch.cat([self._share(self._indices(pool, number)) for pool in range(len(self.pools))])
         self._random.manual_seed(derived_seed(self.seed, "batch", number))
         noise = self._share(torch.randn(self.size, self.latent, generator=self._random, device=self.home))
-        real = self.to_unit(self.images.index_select(0, chosen).to(self.device)).permute(0, 3, 1, 2)
+        # Gathered as bytes, since not every device can index wide unsigned types.
+        stored = self.images.view(torch.uint8).index_select(0, chosen).view(self.images.dtype)
+        real = self.to_unit(stored.to(self.device, self.dtype)).permute(0, 3, 1, 2)
         if self.mirror:
             coins = torch.rand(self.size * len(self.pools), 1, 1, 1, generator=self._random, device=self.home)
             real = torch.where(self._share(coins).to(self.device) < 0.5, real.flip(3), real)

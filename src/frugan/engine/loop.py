@@ -102,16 +102,12 @@ class Engine:
             terms = phase.loss(batch)
         # Asking for these gradients alone also spares the other player's weight gradients.
         gradients = torch.autograd.grad(terms.total, optimizer.trained, materialize_grads=True)
-        gradients = tuple(map(_laid_out_like, gradients, optimizer.trained))
-        self.world.average(gradients)
         with torch.no_grad():
-            optimizer.step(gradients)
+            optimizer.step(self.world.average(gradients))
             for layer in self._stepped[phase.name]:
                 layer.after_step()
-            for name, value in {
-                phase.name: terms.total,
-                **{f"{phase.name}/{k}": v for k, v in terms.parts.items()},
-            }.items():
+            parts = {f"{phase.name}/{name}": value for name, value in terms.parts.items()}
+            for name, value in {phase.name: terms.total, **parts}.items():
                 if name not in self._losses:
                     self._losses[name] = value.detach().float().clone()
                 self._losses[name].lerp_(value.float(), 0.05)
@@ -119,8 +115,3 @@ class Engine:
 
 def _floats(module: nn.Module) -> list[Tensor]:
     return [tensor for tensor in module.state_dict().values() if tensor.is_floating_point()]
-
-
-def _laid_out_like(gradient: Tensor, weight: Tensor) -> Tensor:
-    """Fused optimisers walk memory in order, and would silently mismatch a gradient that has other strides."""
-    return gradient if gradient.stride() == weight.stride() else torch.empty_like(weight).copy_(gradient)

@@ -27,11 +27,18 @@ class Optimizer(nn.Module):
         """Set the learning rate to ``factor`` times its base."""
         self.rate.fill_(self.base_rate * factor)
 
+    def laid_out(self, gradients: Sequence[Tensor]) -> list[Tensor]:
+        """Fused kernels walk memory in order, and would silently mismatch a gradient with other strides."""
+        return [
+            gradient if gradient.stride() == weight.stride() else torch.empty_like(weight).copy_(gradient)
+            for gradient, weight in zip(gradients, self.trained, strict=True)
+        ]
+
     def step(self, gradients: Sequence[Tensor]) -> None:
-        """Update `trained`, given one gradient for each, with the same strides."""
+        """Update `trained`, given one gradient for each."""
         adam(
             self.trained,
-            list(gradients),
+            self.laid_out(gradients),
             self.means,
             self.squares,
             [],

@@ -26,15 +26,15 @@ class World:
     rank: int = 0
     size: int = 1
 
-    def average(self, tensors: Sequence[Tensor]) -> None:
-        """Average ``tensors`` over all ranks, in place, with one all-reduce."""
+    def average(self, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
+        """The means of ``tensors`` over all ranks, by one all-reduce."""
         if self.size == 1:
-            return
+            return tensors
         flat = torch.cat([tensor.flatten() for tensor in tensors])
         with _contact():
             dist.all_reduce(flat)
         parts = flat.div_(self.size).split([tensor.numel() for tensor in tensors])
-        torch._foreach_copy_(list(tensors), [part.view_as(like) for part, like in zip(parts, tensors, strict=True)])
+        return [part.view_as(like) for part, like in zip(parts, tensors, strict=True)]
 
     def agree(self, value: T) -> T:
         """Rank 0's ``value``."""

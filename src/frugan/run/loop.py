@@ -39,7 +39,8 @@ def run_steps(engine: Engine, checkpoint: Checkpoint, keeper: Keeper | None, sto
             return turn.over
         if keeper is not None and turn.chores:
             keeper.tend()
-        engine.advance(turn.progress, 0.5**position.rollbacks)
+        if not turn.chores:  # after chores, ask again: a score, or the time it took, may have ended the run
+            engine.advance(turn.progress, 0.5**position.rollbacks)
 
 
 def _roll_back(engine: Engine, checkpoint: Checkpoint, keeper: Keeper | None) -> None:
