@@ -54,6 +54,12 @@ def test_mean_spread_cost_and_time_to_quality():
     assert (last["kid_mean"], last["kid_sd"], last["speedup"]) == ("-0.012", "", "4.0")
 
 
+def test_a_run_with_no_sound_checkpoint_is_pointed_out():
+    table = comparison({"base": [scored(1, (1, 1))], "bad": [scored(0, (1, 0)), scored(0)]}, ("base",))
+    assert tables.grid(table)[2][-2] == "not reached"
+    assert table.notes[-1].startswith("bad, seed 1, had collapsed")
+
+
 def test_names_stay_text(tmp_path):
     table = comparison({ODD: [scored(1, (1, 1))], "_two\nlines": [scored(1, (1, 1))]})
     tokens = MarkdownIt("js-default", {"html": True}).parse(tables.markdown(Study("s", "", {}, {}), [table]))

@@ -93,7 +93,7 @@ def describe(runs: list[Cell]) -> str:
         seeds = ", ".join(map(str, block.case.seeds))
         lines += [f"{block.title}; seeds {seeds}", *(f"  {row}" for row in dict.fromkeys(own.row for own in members))]
     steps, minutes = sum(run.config.steps or 0 for run in runs), sum(run.config.minutes or 0 for run in runs)
-    budget = " and ".join(filter(None, (steps and f"{steps:,} steps", minutes and f"{minutes:,g} minutes")))
+    budget = " and ".join(f"{total:,.10g} {unit}" for total, unit in ((steps, "steps"), (minutes, "minutes")) if total)
     return "\n".join([*lines, f"{len(runs)} runs, of {budget} in all, to be shared among the workers."])
 
 

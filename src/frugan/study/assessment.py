@@ -64,7 +64,8 @@ def _assessed(job: Job, device: str) -> Outcome:
 
 
 def _sample_measures(job: Job, data: Prepared, material: Material, model: Model, device: str) -> dict[str, Measure]:
-    case, scores = job.cell.block.case, {}
+    case = job.cell.block.case
+    scores: dict[str, Score] = {}
     if set(case.scores) & MODE_SCORES:
         scores |= evaluate_stacked(data.digits, model, count=case.samples, seed=SEED, device=device).scores
     if set(case.scores) - MODE_SCORES:
@@ -80,7 +81,8 @@ def _translation_measures(
     source, target = "AB" if case.maps == "A" else "BA"
     inputs = domain(data.test, source)
     images = model.to_source(outputs(model, material, inputs, len(inputs), SEED))
-    fakes, scores = ImageSet(images, None, (), np.arange(len(inputs)), inputs.names), {}
+    fakes = ImageSet(images, None, (), np.arange(len(inputs)), inputs.names)
+    scores: dict[str, Score] = {}
     if set(case.scores) & FCN_SCORES:
         # The segmenter learns from the training pairs: a test set has too few.
         pairs = domain(data.images, target)

@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from matplotlib import colormaps, rc_context
 from matplotlib.figure import Figure
@@ -22,7 +23,10 @@ def draw_curves(comparison: Comparison, path: Path) -> None:
         figure = Figure((8, 4.5), layout="constrained")
         axes, handles, names = figure.subplots(), [], []
         for index, line in enumerate(comparison.lines):
-            style = {"color": colormaps["tab10"](index % 10), "linestyle": ("-", "--", "-.")[index // 10 % 3]}
+            style: dict[str, Any] = {
+                "color": colormaps["tab10"](index % 10),
+                "linestyle": ("-", "--", "-.")[index // 10 % 3],
+            }
             for _, outcome in line.finished:
                 axes.plot([when / 60 for when, _ in outcome.curve], [y for _, y in outcome.curve], alpha=0.2, **style)
             if mean := line.curve:

@@ -75,7 +75,7 @@ def _case_jobs(group: list[Cell], origin: Origin, out: Path, device: torch.devic
     picker, note = settled(first.judge)
     judge, final_note = (picker, None) if case.judge == JudgeConfig() else settled(case.judge)
     _require_scorable(case, judge, data, first.model.family == "cyclegan")
-    notes = (*data.notes, *filter(None, (note, final_note)))
+    notes = tuple(filter(None, (case.dataset and f"The data set is {case.dataset}.", *data.notes, note, final_note)))
     images, test = data.images.fingerprint(), data.test.fingerprint()
     method = _key(test, as_data(replace(judge, weights=None)), case.samples, case.maps, sorted(case.scores))
     jobs = []

@@ -36,6 +36,13 @@ class Line:
         return [(job, outcome.error) for job, outcome in self.runs if outcome and outcome.error is not None]
 
     @property
+    def faults(self) -> list[str]:
+        unsound = "had collapsed or was copying at every checkpoint, so the row has no curve."
+        found = [(job, f"failed: {error}") for job, error in self.failures]
+        found += [(job, unsound) for job, outcome in self.finished if not outcome.curve]
+        return [f"{self.row}, seed {job.cell.config.seed}, {fault}" for job, fault in found]
+
+    @property
     def curve(self) -> Curve:
         return mean_curve([outcome.curve for _, outcome in self.finished])
 
@@ -82,8 +89,7 @@ class Comparison:
             notes.append(
                 f"Time to quality: until the mean validation KID reaches {goal[0]:.4g}, the best of: {baselines}."
             )
-        failures = [(line.row, job.cell.config.seed, error) for line in self.lines for job, error in line.failures]
-        return [*notes, *self.lines[0].runs[0][0].notes, *("{}, seed {}, failed: {}".format(*own) for own in failures)]
+        return [*notes, *self.lines[0].runs[0][0].notes, *(fault for line in self.lines for fault in line.faults)]
 
     def records(self) -> list[dict[str, Any]]:
         """Each line as plain names and numbers."""

@@ -15,7 +15,7 @@ LEGEND = (
 )
 _TEX = {
     **{mark: "\\" + mark for mark in "&%$#_{}"},
-    **{mark: f"{{{mark}}}" for mark in "[]*-`"},
+    **{mark: f"{{{mark}}}" for mark in "[]*`"},
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -37,7 +37,7 @@ def markdown_text(text: str) -> str:
 
 
 def latex_text(text: str) -> str:
-    return "".join(_TEX.get(mark, mark) for mark in one_line(text))
+    return re.sub("-(?=-)", "-{}", "".join(_TEX.get(mark, mark) for mark in one_line(text)))
 
 
 def spreadsheet_value(value: Any) -> Any:
