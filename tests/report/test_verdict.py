@@ -52,6 +52,10 @@ def test_samples_from_another_distribution_are_not(flaw):
     assert tone(said(cards=[card(**flaw)]), "can be told from real") == "caution"
 
 
+def test_samples_that_look_real_but_hardly_differ_are_called_narrow():
+    assert tone(said(cards=[card(spread=0.3)]), "miss part of their variety") == "caution"
+
+
 @pytest.mark.parametrize("few", [{"real": 20}, {"groups": [0, 1] * 100}])
 def test_few_real_images_or_subjects_earn_no_praise(few):
     assert tone(said(cards=[card(**few)]), "Too few real images or subjects") == "neutral"

@@ -84,7 +84,7 @@ def copier(tmp_path_factory):
 def test_a_run_ends_with_a_report_and_its_facts(trained_run):
     facts, page = frugan.load(trained_run).facts, Page((trained_run / "report.html").read_text("utf-8"))
     assert {"verdict", "samples", "scores", "audit", "progress", "interpolation", "settings"} <= set(page.values("id"))
-    assert all(sentence in page.text for sentence in facts["verdict"])
+    assert all(sentence.replace("`", "") in page.text for sentence in facts["verdict"])
     assert facts["scores"]["kid"]["floor"]["counts"] == [12, 48]
     assert facts["scores"]["kid"]["value"] > facts["scores"]["kid"]["floor"]["real"]
     assert "same 12 held-out images picked this model" in page.text

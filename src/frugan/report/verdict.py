@@ -7,7 +7,7 @@ from frugan.metrics import Scorecard
 from frugan.report.assessment import Assessment
 
 NEAR_FLOOR = 0.8
-"""The share of real images' precision and coverage that samples need before they are called alike."""
+"""The share of real images' precision and recall that samples need before they are called alike."""
 FEW_REAL = 100
 """With fewer real images to score against, finding no difference is weak evidence."""
 EARLY = 0.7
@@ -60,11 +60,11 @@ def _faults(assessment: Assessment) -> Iterator[Sentence]:
             "images, and train on more images or for less time.",
         )
     for kind, leak in findings.leaks.items():
-        if leak.verdict == "leaks":
+        if leak.verdict == "leaks" and not findings.collapsed:  # one odd picture, repeated, is no rate
             yield Sentence(
                 "bad",
                 f"About {leak.rate:.0%} of the samples are {kind}, beyond what the real images show. "
-                "If an augmentation did this, train with --preset dag, which is built not to leak.",
+                "If an augmentation did this, train with `--preset dag`; otherwise train for longer.",
             )
 
 
@@ -72,8 +72,8 @@ def _quality(card: Scorecard, subject: str) -> Sentence:
     if not card.scores:
         return Sentence("caution", f"The {subject} have no score: there are too few real images to compare them with.")
     distance = card.scores.get("kid", card.scores["fd"])
-    precision, coverage = card.scores["precision"].floor, card.scores["coverage"].floor
-    if distance.floor is None or precision is None or coverage is None:
+    precision, recall = card.scores["precision"].floor, card.scores["recall"].floor
+    if distance.floor is None or precision is None or recall is None:
         return Sentence(
             "caution",
             f"The {subject} score {distance.name} {figure(distance.value)} (lower is better), but there are too few "
@@ -81,12 +81,13 @@ def _quality(card: Scorecard, subject: str) -> Sentence:
         )
     figures = (
         f"{distance.name} is {figure(distance.floor.fake)} where real images score {figure(distance.floor.real)} "
-        f"(lower is better). To this judge, {precision.fake:.0%} of them resemble a real image and they cover "
-        f"{coverage.fake:.0%} of the real ones, where real images reach {precision.real:.0%} and {coverage.real:.0%}."
+        f"(lower is better). To this judge, {precision.fake:.0%} of them resemble a real image, and {recall.fake:.0%} "
+        f"of the real images resemble one of them; real images reach {precision.real:.0%} and {recall.real:.0%}."
     )
-    falls_short = any(floor.fake < NEAR_FLOOR * floor.real for floor in (precision, coverage))
-    if falls_short or (distance.interval is not None and distance.interval[0] > max(distance.floor.real, 0)):
-        return Sentence("caution", f"The {subject} can be told from real images: {figures}")
+    unreal, narrow = (floor.fake < NEAR_FLOOR * floor.real for floor in (precision, recall))
+    if unreal or narrow or (distance.interval is not None and distance.interval[0] > max(distance.floor.real, 0)):
+        lack = ", and miss part of their variety" if narrow else ""
+        return Sentence("caution", f"The {subject} can be told from real images{lack}: {figures}")
     if distance.interval is None or distance.counts[0] < FEW_REAL:
         return Sentence("neutral", f"Too few real images or subjects to tell the {subject} from them: {figures}")
     return Sentence("good", f"The judge cannot tell the {subject} from real images: {figures}")
@@ -146,7 +147,7 @@ def _limits(assessment: Assessment) -> Iterator[Sentence]:
         yield Sentence(
             "caution",
             "No images were held out, so the scores compare with the training images and flatter a model that "
-            "memorises them. Holding out needs at least 10 images to spare: add images, or raise --data.holdout.",
+            "memorises them. Holding out needs at least 10 images to spare: add images, or raise `--data.holdout`.",
         )
     if assessment.judge in BLIND_SPOTS:
         yield Sentence("caution", BLIND_SPOTS[assessment.judge])
