@@ -60,7 +60,7 @@ def test_mislabelled_images_hurt():
         images, labels, _ = faint(count, 100 + fold)
         return Synthetic(images, 1 - labels)
 
-    outcome = run_trial(image_set(), design=Design(2, 2, 12), source=mislabelled)
+    outcome = run_trial(image_set(), design=QUICK, source=mislabelled)
     assert outcome.overall.verdict == "hurts"
 
 
