@@ -72,7 +72,7 @@ def describe(outcome: "Outcome") -> str:
     recipes = [("classifier trained on", "F1", "gain from synthetic images (95%)")]
     for recipe, name in RECIPES.items():
         recipes.append((name, f"{100 * overall.f1[recipe]:.1f}", _points(overall.gains.get(recipe))))
-    classes = [("class", "verdict", "F1", "gain over real alone", "over the best control")]
+    classes: list[tuple[str, ...]] = [("class", "verdict", "F1", "gain over real alone", "over the best control")]
     for name, found in outcome.classes.items():
         gains = found.gains["real"], min(found.gains.values(), key=lambda gain: gain.value)
         classes.append((name, found.verdict, f"{100 * found.f1['synthetic']:.1f}", *map(_points, gains)))

@@ -33,6 +33,7 @@ class Assessment:
     """How many held-out images the scores used; 0 if they used training images."""
     judge: str
     domains: tuple[str, ...] = ()
+    fine_tuned: bool = False
 
     @property
     def subjects(self) -> list[str]:

@@ -149,6 +149,12 @@ def _limits(assessment: Assessment) -> Iterator[Sentence]:
             "No images were held out, so the scores compare with the training images and flatter a model that "
             "memorises them. Holding out needs at least 10 images to spare: add images, or raise `--data.holdout`.",
         )
+    if assessment.fine_tuned:
+        yield Sentence(
+            "caution",
+            "This model was fine-tuned from another, whose training images neither the audit nor the copy filter can "
+            "see. If those are private, look for them with `frugan audit` before you share the model or the report.",
+        )
     if assessment.judge in BLIND_SPOTS:
         yield Sentence("caution", BLIND_SPOTS[assessment.judge])
     if count := assessment.history.rollbacks:

@@ -66,6 +66,7 @@ def conclude(model: Model, scorer: Scorer, config: Config, folder: RunFolder, lo
         len(scorer.reference) if material.reference is material.held else 0,
         scorer.judge.name,
         model.classes if translates else (),
+        "fine_tuned" in model.facts,
     )
     strips = {
         mark["step"]: path for mark in history.marks if (path := folder.progress / f"{mark['step']}.png").exists()
@@ -100,7 +101,8 @@ def _cards(scorer: Scorer, samples: Tensor, translates: bool) -> list[Scorecard]
 
     if not translates:
         return [card(*(np.ones(len(images), bool) for images in (reference, samples, others)))]
-    return [card(reference.labels != source, reference.labels == source, others.labels != source) for source in (0, 1)]
+    ours, theirs = np.asarray(reference.labels), np.asarray(others.labels)
+    return [card(ours != source, ours == source, theirs != source) for source in (0, 1)]
 
 
 def _history(folder: RunFolder) -> History:
