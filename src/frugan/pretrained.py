@@ -57,21 +57,22 @@ class Pretrained(nn.Module):
         return self.network(((as_rgb(images) + 1) / 2 - self.mean) / self.std)
 
 
-def backbone(name: str, weights: str | Path | None = None) -> Pretrained:
-    """A network that returns its feature maps, fine to coarse; ``.network.feature_info`` describes them."""
-    return timm_network(name, weights, features_only=True)
-
-
-def timm_network(name: str, weights: str | Path | None = None, **options: Any) -> Pretrained:
-    """The timm model ``name``. In the folder ``weights`` it is ``NAME.safetensors`` or ``NAME/model.safetensors``."""
+def timm_weights(name: str, weights: str | Path | None = None) -> Path:
+    """The file of the timm model ``name``. In the folder ``weights`` it is NAME.safetensors or NAME/model.safetensors."""
     import timm
 
     if name not in timm.list_pretrained() and not timm.is_model_pretrained(name):
         raise FruganError(f"timm has no pretrained model {name!r}; try one such as resnet18.a1_in1k")
     if weights is None:
-        file = _from_hub(name, timm.get_pretrained_cfg(name).hf_hub_id)  # type: ignore[union-attr, arg-type]
-    else:
-        file = _from_folder(Path(weights), f"{name}.safetensors", f"{name}/model.safetensors")
+        return _from_hub(name, timm.get_pretrained_cfg(name).hf_hub_id)  # type: ignore[union-attr, arg-type]
+    return _from_folder(Path(weights), f"{name}.safetensors", f"{name}/model.safetensors")
+
+
+def timm_network(name: str, weights: str | Path | None = None, **options: Any) -> Pretrained:
+    """The timm model ``name``, from its `timm_weights`."""
+    import timm
+
+    file = timm_weights(name, weights)
     try:
         with torch.random.fork_rng(devices=[]):  # the weights that are drawn and then overwritten cost no seed
             network = timm.create_model(name, pretrained=True, pretrained_cfg_overlay={"file": str(file)}, **options)
@@ -81,7 +82,7 @@ def timm_network(name: str, weights: str | Path | None = None, **options: Any) -
 
 
 def fid_inception(weights: str | Path | None = None) -> tuple[nn.Module, bool]:
-    """torch-fidelity's Inception (uint8 RGB to 2,048 features and 1,008 logits), and whether its weights are canonical."""
+    """torch-fidelity's Inception (uint8 RGB to features and logits), and whether its weights are canonical."""
     from torch_fidelity.feature_extractor_inceptionv3 import URL_INCEPTION_V3, FeatureExtractorInceptionV3
 
     filename = URL_INCEPTION_V3.rpartition("/")[2]

@@ -18,8 +18,8 @@ RIVAL_RANK = 3
 TWIN = 0.98
 """The resemblance above which two real images are one picture, saved twice."""
 FALSE_ALARMS = 0.005
-REPEAT = 0.33
-"""A real image with a ratio below this is no fresh image but a second shot of the same thing, and calibrates nothing."""
+REPEAT = 0.25
+"""A real image with a ratio below this is taken for a second shot of one thing, and calibrates nothing."""
 HIGHEST_THRESHOLD = 0.6
 FARTHEST = 0.5
 """An image at a greater distance is no copy, however far off the rivals are."""
@@ -63,9 +63,9 @@ class CopyDetector:
     """Finds training images among samples, up to flips, quarter turns, shifts of 1/8, noise, blur and brightness.
 
     A copy is much nearer to one training image than to its rivals, the next nearest from other groups (after Carlini
-    et al., 2023). A blurry or average sample is near to many, and so is no copy. The threshold is set so that 0.5% of
-    ``holdout`` is accused, beyond its near-duplicates; where that is missing or small, training images stand in, each with its own group
-    hidden. Pass an earlier detector's ``calibration`` to skip that step.
+    et al., 2023). A blurry or average sample is near to many, and so is no copy. The threshold accuses 0.5% of
+    ``holdout``, besides its near-duplicates; where that is missing or small, training images stand in, each with its
+    own group hidden. Pass an earlier detector's ``calibration`` to skip that step.
     """
 
     def __init__(

@@ -176,7 +176,7 @@ def _random_filters(side: int, device: torch.device) -> Judge:
             x = F.conv2d(F.pad(x, (1, 1, 1, 1), mode="replicate"), weight).relu()
             parts.append(x.mean((2, 3)))
             x = F.avg_pool2d(x, 2, ceil_mode=True)
-        parts[-1] = F.adaptive_avg_pool2d(x, 2).flatten(1) / 4
-        return 4 * torch.cat(parts, 1).sqrt(), None
+        parts[-1] = F.adaptive_avg_pool2d(x, 2).flatten(1) / 32
+        return 8 * torch.cat(parts, 1).sqrt(), None
 
     return Judge("random-filters", side, extract, device)

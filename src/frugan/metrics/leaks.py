@@ -47,7 +47,7 @@ class Leak:
 
 @dataclass(frozen=True)
 class _Sign:
-    """A measure, ``[N]`` each: on real images as they are, spoilt in several ways, and with the leak planted; and on the samples."""
+    """A measure, ``[N]`` each: of real images as they are, spoilt, and with the leak planted; and of samples."""
 
     real: Tensor
     spoilt: list[Tensor]
@@ -59,17 +59,16 @@ class _Sign:
     def shown(self, values: Tensor) -> Tensor:
         return values > max(float(self.real.quantile(1 - FALSE_ALARMS)), self.least)
 
-    def unless(self, other: "_Sign") -> "_Sign":
-        """This sign, but not on samples that ``other`` explains."""
-        return replace(self, samples=self.samples.masked_fill(other.shown(other.samples), -torch.inf))
+    def unless(self, *others: "_Sign") -> "_Sign":
+        """This sign, but not on samples that one of the ``others`` explains."""
+        explained = torch.stack([other.shown(other.samples) for other in others]).any(0)
+        return replace(self, samples=self.samples.masked_fill(explained, -torch.inf))
 
 
 def find_leaks(real: Images, samples: Images, groups: ArrayLike | None = None) -> dict[str, Leak]:
     """Look for samples that are "rotated", "flipped", "shifted" or "cut out". At most 2,000 of each set are used."""
     if min(len(real), len(samples)) < FEWEST:
-        raise FruganError(
-            f"looking for leaks needs at least {FEWEST} images in each set, not {len(real)} real and {len(samples)} samples"
-        )
+        raise FruganError(f"looking for leaks needs {FEWEST} images in each set, not {len(real)} and {len(samples)}")
     chosen = shuffled(len(real))[:MOST]
     numbers = group_numbers(group_numbers(groups, len(real))[chosen], len(chosen))
     reals, fakes = thumbnails(real, SIDE)[chosen], thumbnails(samples, SIDE)[shuffled(len(samples))[:MOST]]
@@ -86,15 +85,11 @@ def find_leaks(real: Images, samples: Images, groups: ArrayLike | None = None) -
         return _Sign(real, [measure(images) for images in spoilt], measure(planted), measure(fakes), least)
 
     usual = marks.centres(reals).median(0).values
-    band = sign(marks.band, banded, 2.0)
-    corner, grey_corner = (sign(partial(marks.corner, grey=grey), cut, 2.0).unless(band) for grey in (False, True))
-    off_centre = sign(lambda x: (marks.centres(x) - usual).abs().amax(1), moved, 1.8).unless(grey_corner)
-    signs = {
-        "rotated": [rotated],
-        "flipped": [flipped],
-        "shifted": [band, off_centre],
-        "cut out": [corner, grey_corner],
-    }
+    bands = [sign(partial(marks.band, grey=grey), banded, 2.0) for grey in (False, True)]
+    corners = [sign(partial(marks.corner, grey=grey), cut, 2.0).unless(*bands) for grey in (False, True)]
+    off_centre = sign(lambda x: (marks.centres(x) - usual).abs().amax(1), moved, 1.8)
+    shifts = [*bands, off_centre.unless(corners[1], rotated, flipped)]
+    signs = {"rotated": [rotated], "flipped": [flipped], "shifted": shifts, "cut out": corners}
     return {kind: max(map(_estimate, found), key=_strength) for kind, found in signs.items()}
 
 
@@ -138,6 +133,7 @@ def _orientation_signs(
         upright = learn_upright(torch.cat([seen[~out] for seen in known]), reals.shape[1], number)
         parts.append([upright(fake_views[number::FOLDS]), *(upright(seen[out]) for seen in known[1:])])
     samples, real, *soft = map(torch.cat, zip(*parts, strict=True))
+    samples = samples[(torch.arange(len(fakes)) % FOLDS).argsort(stable=True).argsort()]  # back in their own order
     # Turning or mirroring an image only reorders its views.
     turned = torch.cat([torch.cat([real[:, :4].roll(-k, 1), real[:, 4:].roll(k, 1)], 1) for k in (1, 2, 3)])
 

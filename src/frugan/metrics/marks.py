@@ -19,12 +19,12 @@ def _roughness(greys: Tensor) -> Tensor:
     return (greys.diff(dim=1)[:, :, 1:].abs() + greys.diff(dim=2)[:, 1:].abs()) / 2
 
 
-def band(images: Tensor) -> Tensor:
-    """A flat strip along a whole side, which ends in a step along two thirds of it or more."""
+def band(images: Tensor, *, grey: bool = False) -> Tensor:
+    """A flat strip along a whole side, two thirds of which end in a step; with ``grey``, a mid-grey one."""
     greys, found = images.mean(1), []
     for turn in range(4):
         rows = greys.rot90(turn, (1, 2))[:, :11]
-        offset = (rows - rows[:, :1].mean(2, keepdim=True)).abs()
+        offset = (rows if grey else rows - rows[:, :1].mean(2, keepdim=True)).abs()
         steps = (offset[:, 2:] - offset[:, :-2]).clamp(0, CLEAR_STEP).kthvalue(rows.shape[2] // 3, 2).values
         found.append((steps / (offset.mean(2).cummax(1).values[:, :-2] + CALM)).amax(1))
     return torch.stack(found).amax(0)
