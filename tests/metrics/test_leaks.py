@@ -48,3 +48,9 @@ def test_fresh_blurry_and_formless_samples_raise_no_alarm(samples):
 def test_data_without_an_orientation_cannot_tell():
     leaks = find_leaks(noise(300, 4, 24, 40).tanh(), noise(100, 4, 24, 40, seed=1).tanh())
     assert [(leaks[kind].verdict, leaks[kind].rate) for kind in ("rotated", "flipped")] == [("cannot tell", None)] * 2
+
+
+def test_objects_that_are_centred_a_little_loosely_are_not_shifted():
+    centred = F.pad(F.avg_pool2d(noise(400, 1, 20, 20), 5, 1).mul(2).add(0.5).tanh(), (8,) * 4, value=-1)
+    assert "shifted" not in flagged(find_leaks(centred[:200], centred[200:].roll(2, 3)))
+    assert "shifted" in flagged(find_leaks(centred[:200], centred[200:].roll(4, 3)))

@@ -54,8 +54,9 @@ def describe(findings: "Findings") -> str:
         "variety": f"{findings.variety:.2f}, where real images have 1",
     }
     for kind, leak in findings.leaks.items():
-        figures = "" if leak.interval is None else ": {:.0%} ({:.0%} to {:.0%})".format(leak.rate, *leak.interval)
-        rows[kind] = leak.verdict + figures
+        rows[kind] = leak.verdict
+        if leak.rate is not None and leak.interval is not None:
+            rows[kind] += ": {:.0%} ({:.0%} to {:.0%})".format(leak.rate, *leak.interval)
     return "\n".join(
         [
             *(findings.problems or ["No problem was found."]),

@@ -44,6 +44,8 @@ class Judge:
     """From a batch of any size in [-1, 1] to features and logits."""
     device: torch.device
     bfloat16: bool = False
+    cpu_batch: int = 32
+    """Kept small for large networks: the allocator returns big activations to the system, at a third of the time."""
     resize: str = "bicubic, antialiased"
     canonical: bool = False
     """Whether this is the one network whose scores are called FID, KID and IS."""
@@ -57,10 +59,11 @@ class Judge:
         return f"{score.upper()}-{self.name}"
 
     @torch.no_grad()
-    def features(self, images: Images, batch_size: int = 32) -> Features:
+    def features(self, images: Images, batch_size: int | None = None) -> Features:
         """The features of every image. They do not depend on ``batch_size``."""
         if not len(images):
             raise FruganError("there are no images to score")
+        batch_size = batch_size or (self.cpu_batch if self.device.type == "cpu" else 128)
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
             parts = [
                 [part.float().cpu() for part in self.extract(batch.to(self.device)) if part is not None]
@@ -128,7 +131,8 @@ def _dinov2(side: int, weights: str | Path | None, device: torch.device) -> Judg
                 setattr(part, name, _RoundedLinear(getattr(part, name)))
         embedding = network.network.patch_embed  # so that the pixels are not rounded
         embedding.forward = torch.autocast(device.type, enabled=False)(embedding.forward)
-    return Judge("DINOv2-S", side, lambda x: (network(resize(x, side)), None), device, bfloat16)
+    cpu_batch = max(1, 512 // (side // 14) ** 2)
+    return Judge("DINOv2-S", side, lambda x: (network(resize(x, side)), None), device, bfloat16, cpu_batch)
 
 
 def _inception(side: int, weights: str | Path | None, device: torch.device) -> Judge:
@@ -141,7 +145,7 @@ def _inception(side: int, weights: str | Path | None, device: torch.device) -> J
         with torch.autocast(device.type, enabled=False):
             return features, head(features.float())
 
-    return Judge("timm-Inception", side, extract, device, native_bfloat16(device))
+    return Judge("timm-Inception", side, extract, device, native_bfloat16(device), cpu_batch=4)
 
 
 def _fid(weights: str | Path | None, device: torch.device) -> Judge:
@@ -154,7 +158,9 @@ def _fid(weights: str | Path | None, device: torch.device) -> Judge:
 
     name = "Inception-2015" if canonical else "unverified-Inception"
     note = None if canonical else "The weights' checksum is not that of the canonical file, so this is not FID."
-    return Judge(name, 299, extract, device, resize="bilinear, as TensorFlow 1", canonical=canonical, note=note)
+    return Judge(
+        name, 299, extract, device, cpu_batch=4, resize="bilinear, as TensorFlow 1", canonical=canonical, note=note
+    )
 
 
 def _random_filters(side: int, device: torch.device) -> Judge:

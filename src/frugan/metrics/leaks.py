@@ -87,7 +87,8 @@ def find_leaks(real: Images, samples: Images, groups: ArrayLike | None = None) -
     usual = marks.centres(reals).median(0).values
     bands = [sign(partial(marks.band, grey=grey), banded, 2.0) for grey in (False, True)]
     corners = [sign(partial(marks.corner, grey=grey), cut, 2.0).unless(*bands) for grey in (False, True)]
-    off_centre = sign(lambda x: (marks.centres(x) - usual).abs().amax(1), moved, 1.8)
+    # Generators centre their objects less exactly than a data set does, often by 2 pixels.
+    off_centre = sign(lambda x: (marks.centres(x) - usual).abs().amax(1), moved, 2.7)
     shifts = [*bands, off_centre.unless(corners[1], rotated, flipped)]
     signs = {"rotated": [rotated], "flipped": [flipped], "shifted": shifts, "cut out": corners}
     return {kind: max(map(_estimate, found), key=_strength) for kind, found in signs.items()}
