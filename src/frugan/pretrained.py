@@ -58,7 +58,7 @@ class Pretrained(nn.Module):
 
 
 def timm_weights(name: str, weights: str | Path | None = None) -> Path:
-    """The file of the timm model ``name``. In the folder ``weights`` it is NAME.safetensors or NAME/model.safetensors."""
+    """The timm model's file. In the folder ``weights`` it is NAME.safetensors or NAME/model.safetensors."""
     import timm
 
     if name not in timm.list_pretrained() and not timm.is_model_pretrained(name):

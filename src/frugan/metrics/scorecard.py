@@ -99,8 +99,9 @@ def compare(
     if "kid" not in values:
         notes.append("No KID: it needs images from at least 2 groups in each set.")
     if other is None:
-        first = folds(reals.groups, 2) == 0
-        floors = _floors(reals[first], reals[~first], fakes)
+        halves, order = folds(reals.groups, 2), shuffled(len(reals))
+        first, second = (reals[order[halves[order] == half][:MOST_FOR_FLOOR]] for half in (0, 1))
+        floors = _floors(first, second, fakes)
     else:
         floors = _floors(reals, _Set(other, group_numbers(other_groups, len(other))), fakes)
     if not floors:
@@ -129,6 +130,7 @@ def _measure(real: _Set, fake: _Set) -> dict[str, Estimate]:
     x, y = real.at_most(MOST_FOR_KID), fake.at_most(MOST_FOR_KID)
     if min(len(torch.unique(x.groups)), len(torch.unique(y.groups))) > 1:
         found["kid"] = kernel_distance(x.features.values, y.features.values, x.groups, y.groups)
+    del x, y  # copies, which large sets have no room for beside the covariances
     plain = {"fd": frechet_distance(real.features.values, fake.features.values)}
     plain |= overlap(real.features.values, fake.features.values)._asdict()
     if fake.features.logits is not None:
