@@ -62,15 +62,20 @@ def frechet_distance(real: Tensor, fake: Tensor) -> float:
 def _moments(features: Tensor) -> tuple[Tensor, Tensor]:
     """The mean, and a factor F of the unbiased covariance ``F'F``, with at most D rows."""
     count, width = features.shape
-    mean = torch.stack([block.double().sum(0) for block in features.split(BLOCK)]).sum(0) / count
+    # Buffers are reused: fresh ones for each block fragment the heap, by as much as the features take.
+    mean = torch.zeros(width, dtype=torch.float64)
+    buffer = torch.empty(min(count, BLOCK), width, dtype=torch.float64)
+    for block in features.split(BLOCK):
+        mean += buffer[: len(block)].copy_(block).sum(0)
+    mean /= count
     if count <= width:
         return mean, (features.double() - mean) / (count - 1) ** 0.5
     scatter = torch.zeros(width, width, dtype=torch.float64)
     for block in features.split(BLOCK):
-        centred = block.double() - mean
+        centred = buffer[: len(block)].copy_(block).sub_(mean)
         scatter.addmm_(centred.T, centred)
-    values, vectors = torch.linalg.eigh(scatter / (count - 1))
-    return mean, (vectors * values.clamp(min=0).sqrt()).T
+    values, vectors = torch.linalg.eigh(scatter.div_(count - 1))
+    return mean, vectors.mul_(values.clamp(min=0).sqrt()).T
 
 
 def kernel_distance(
