@@ -120,7 +120,16 @@ def test_augmentation_moves_a_spot_by_an_eighth_at_most(flips):
 def test_the_command_trains_a_generator_in_each_fold_and_keeps_its_results(shapes, tmp_path, capsys):
     (tmp_path / "small.toml").write_text("model.width = 8\nhardware.device = 'cpu'")
     command = ["trial", str(shapes), "--steps", "2", "--folds", "2", "--repeats", "2", "--classifier-steps", "10"]
-    command += ["--config", str(tmp_path / "small.toml"), "--subset", "0.5", "--out", str(tmp_path / "out")]
+    command += [
+        "--preset",
+        "dag",
+        "--config",
+        str(tmp_path / "small.toml"),
+        "--subset",
+        "0.5",
+        "--out",
+        str(tmp_path / "out"),
+    ]
     main(command)
     text = (tmp_path / "out/trial.json").read_text()
     kept = json.loads(text)
