@@ -20,12 +20,17 @@ def plain_schedule(device: torch.device, size: int = 32, batch: int = 64) -> Ste
     It is spared the critic's weight gradients in the generator's step, which most such loops pay for.
     """
     widths, side = [3, 64, 128, 256, 512], size // 16
-    critic, generator = nn.Sequential(), nn.Sequential(nn.Linear(128, 512 * side**2), nn.Unflatten(1, (512, side, side)))
+    critic, generator = (
+        nn.Sequential(),
+        nn.Sequential(nn.Linear(128, 512 * side**2), nn.Unflatten(1, (512, side, side))),
+    )
     for narrow, wide in pairwise(widths):
         norm = [nn.BatchNorm2d(wide)] if narrow > 3 else []
         critic.extend([nn.Conv2d(narrow, wide, 5, 2, 2, bias=not norm), *norm, nn.LeakyReLU(0.2)])
     for wide, narrow in pairwise(widths[::-1]):
-        generator.extend([nn.BatchNorm2d(wide), nn.ReLU(), nn.ConvTranspose2d(wide, narrow, 5, 2, 2, 1, bias=narrow == 3)])
+        generator.extend(
+            [nn.BatchNorm2d(wide), nn.ReLU(), nn.ConvTranspose2d(wide, narrow, 5, 2, 2, 1, bias=narrow == 3)]
+        )
     critic.extend([nn.Flatten(), nn.Linear(512 * side**2, 4)]).to(device)
     generator.append(nn.Tanh()).to(device)
     optimizers = {network: torch.optim.Adam(network.parameters(), 2e-4, (0.5, 0.9)) for network in (critic, generator)}
@@ -33,7 +38,10 @@ def plain_schedule(device: torch.device, size: int = 32, batch: int = 64) -> Ste
 
     def loss(images: torch.Tensor, sign: int) -> torch.Tensor:
         scores = [critic(images.rot90(head, (2, 3)))[:, head] for head in range(4)]
-        return sum(weight * F.softplus(sign * each).mean() for weight, each in zip((1.05, 0.05, 0.05, 0.05), scores, strict=True))
+        return sum(
+            weight * F.softplus(sign * each).mean()
+            for weight, each in zip((1.05, 0.05, 0.05, 0.05), scores, strict=True)
+        )
 
     def update(network: nn.Module, total: torch.Tensor) -> None:
         optimizers[network].zero_grad()
@@ -81,7 +89,12 @@ def lightweight_gan(folder: Path, size: int, batch: int) -> Step | None:
 
     never = 10**9
     trainer = Trainer(
-        base_dir=str(folder), image_size=size, batch_size=batch, gradient_accumulate_every=1, save_every=never, evaluate_every=never
+        base_dir=str(folder),
+        image_size=size,
+        batch_size=batch,
+        gradient_accumulate_every=1,
+        save_every=never,
+        evaluate_every=never,
     )
     trainer.set_data_src(str(folder / "images"))
     return trainer.train

@@ -47,11 +47,10 @@ class Ratio:
 
 def engine(preset: str, *layers: dict, size: int = 32) -> Engine:
     config = configure(preset, {"hardware": {"capture": GPU}}, *layers)
-    config = resolved(config, (size, size), DEVICE, 1)
     pixels = torch.randint(256, (256, 3, size, size), dtype=torch.uint8)
     labelled = config.model.family == "cyclegan" or config.model.network == "biggan"
     images = read(torch.utils.data.TensorDataset(pixels, torch.arange(256) % 2), labels=labelled)
-    return build_engine(config, images, Intensity(), DEVICE)
+    return build_engine(resolved(config, images, DEVICE), images, Intensity(), DEVICE)
 
 
 def seconds(step: Step, repeats: int = 1) -> float:
@@ -132,7 +131,11 @@ def against_mimicry() -> tuple[dict[str, Engine | Step | None], list[Ratio]]:
 
 
 def against_lightweight(folder: Path) -> tuple[dict[str, Engine | Step | None], list[Ratio]]:
-    write([(np.random.default_rng(0).integers(256, size=(256, 128, 128, 3), dtype=np.uint8), None)], folder / "images", count=256)
+    write(
+        [(np.random.default_rng(0).integers(256, size=(256, 128, 128, 3), dtype=np.uint8), None)],
+        folder / "images",
+        count=256,
+    )
     steps = {"dag, 128 px": engine("dag", {"optim": {"batch": 32}}, size=128)}
     steps["lightweight-gan, 128 px"] = baselines.lightweight_gan(folder, 128, 32)
     return steps, [Ratio("lightweight-gan / dag, each on its own networks", "lightweight-gan, 128 px", "dag, 128 px")]
@@ -151,11 +154,15 @@ def ratios(rounds: int) -> tuple[str, dict[str, list[float]]]:
             times = interleaved(steps, rounds)
             for name, values in times.items():
                 share = work[name] / statistics.median(values) / peaks[getattr(cases[name], "bfloat16", False)]
-                step_rows.append([name, spread([1000 * each for each in values], 1), f"{work[name] / 1e9:.1f}", f"{share:.0%}"])
+                step_rows.append(
+                    [name, spread([1000 * each for each in values], 1), f"{work[name] / 1e9:.1f}", f"{share:.0%}"]
+                )
             for ratio in (ratio for ratio in wanted if ratio.above in times):
                 found[ratio.what] = [a / b for a, b in zip(times[ratio.above], times[ratio.below], strict=True)]
                 ratio_rows.append([ratio.what, spread(found[ratio.what], 2), ratio.target])
-    rates = ", ".join(f"{rate / 1e9:,.0f} GFLOP/s in {'bfloat16' if half else 'float32'}" for half, rate in peaks.items() if rate)
+    rates = ", ".join(
+        f"{rate / 1e9:,.0f} GFLOP/s in {'bfloat16' if half else 'float32'}" for half, rate in peaks.items() if rate
+    )
     return "\n\n".join(
         [
             table(["ratio of step times", f"median (range) of {rounds} rounds", "target"], ratio_rows),
@@ -195,7 +202,11 @@ def plot(found: dict[str, list[float]], path: Path) -> None:
 def machine() -> str:
     cpus = Path("/proc/cpuinfo")
     cpu = re.search(r"model name\s*: (.*)", cpus.read_text()) if cpus.exists() else None
-    name = torch.cuda.get_device_name() if GPU else f"{cpu[1] if cpu else platform.processor()}, {torch.get_num_threads()} threads"
+    name = (
+        torch.cuda.get_device_name()
+        if GPU
+        else f"{cpu[1] if cpu else platform.processor()}, {torch.get_num_threads()} threads"
+    )
     return f"Measured on {name}, with torch {torch.__version__.partition('+')[0]}."
 
 

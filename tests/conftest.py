@@ -1,12 +1,42 @@
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import save_file
 
 from frugan.cli import main
+from frugan.errors import FruganError
+from frugan.pretrained import timm_weights
 
 torch.set_num_threads(1)
 
 TINY = ("--model.width", "8", "--optim.batch", "8", "--judge.network", "random", "--hardware.device", "cpu")
+TINY += ("--projected.network", "none")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_pretrained_critic():
+    """Unless a test gives a weights folder, the default recipe runs as it does on a machine with no network."""
+
+    def only_from_a_folder(name, weights):
+        if weights is None:
+            raise FruganError("tests download nothing")
+        return timm_weights(name, weights)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("frugan.run.planning.timm_weights", only_from_a_folder)
+        yield
+
+
+@pytest.fixture(scope="session")
+def resnet_weights(tmp_path_factory):
+    """A weights folder whose ResNet-18 is random, BatchNorm statistics included."""
+    import timm
+
+    torch.manual_seed(0)
+    network, folder = timm.create_model("resnet18", zero_init_last=False), tmp_path_factory.mktemp("weights")
+    network(torch.randn(8, 3, 32, 32) + 1)
+    save_file(network.state_dict(), folder / "resnet18.a1_in1k.safetensors")
+    return str(folder)
 
 
 @pytest.fixture(scope="session")

@@ -5,9 +5,7 @@ import torch
 
 from frugan.build.engine import build_engine
 from frugan.data import Intensity, read
-from frugan.presets import configure, summaries
-
-PRESETS = [name for name in summaries() if name != "projected"]
+from frugan.presets import configure
 
 
 def small_engine(preset, device="cpu", **settings):

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from frugan.augment import ADA as ADA
     from frugan.augment import DAG as DAG
     from frugan.augment import DiffAugment as DiffAugment
+    from frugan.augment import Shift as Shift
     from frugan.dropin import as_critic as as_critic
     from frugan.errors import FruganError as FruganError
     from frugan.evaluation import audit as audit
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "adversary": ["Adversary"],
     "api": ["train"],
-    "augment": ["ADA", "DAG", "DiffAugment"],
+    "augment": ["ADA", "DAG", "DiffAugment", "Shift"],
     "dropin": ["as_critic"],
     "errors": ["FruganError"],
     "evaluation": ["audit", "evaluate"],

@@ -13,6 +13,7 @@ from frugan.run.starting import start
 
 def train(
     data: Any,
+    /,
     out: str | os.PathLike[str] | None = None,
     *,
     preset: str = "default",

@@ -58,7 +58,7 @@ class Phase:
     name: str
     trains: nn.Module
     loss: Callable[[Batch], Terms]
-    player: Player
+    rate: Literal["d", "g", "projected"]
     """Whose learning rate applies."""
     repeats: int = 1
     """Optimiser steps in a row, each on a fresh batch."""
@@ -79,6 +79,9 @@ class Family(nn.Module):
     """A labelled batch must come in runs of this many images of one class."""
     domains: int = 1
     """2 for translation, where ``generator(images, labels)`` turns images of domain ``labels`` into the other."""
+
+    def prepare(self, real: Tensor) -> None:
+        """Take what the family needs from some ``real`` images, the same on every rank, before the first step."""
 
     def phases(self) -> list[Phase]:
         raise NotImplementedError

@@ -22,7 +22,15 @@ def paths(section, prefix=()):
             yield from paths(value, (*prefix, field.name))
 
 
-scalars = st.booleans() | st.integers() | st.integers(0, 64) | st.floats() | st.floats(0, 1) | st.text(max_size=4) | st.dates()
+scalars = (
+    st.booleans()
+    | st.integers()
+    | st.integers(0, 64)
+    | st.floats()
+    | st.floats(0, 1)
+    | st.text(max_size=4)
+    | st.dates()
+)
 values = scalars | st.lists(scalars, max_size=3) | st.dictionaries(st.text(max_size=4), scalars, max_size=2)
 
 
@@ -66,4 +74,9 @@ def test_mistakes_say_what_to_change(tmp_path, text, advice):
 
 def test_values_are_taken_as_people_type_them():
     config = updated(Config(), {"size": 64, "minutes": 5, "augment": {"transforms": "flipping", "lambda-d": 1}})
-    assert (config.size, config.minutes, config.augment.transforms, config.augment.lambda_d) == ("64", 5, ("flipping",), 1)
+    assert (config.size, config.minutes, config.augment.transforms, config.augment.lambda_d) == (
+        "64",
+        5,
+        ("flipping",),
+        1,
+    )

@@ -2,12 +2,13 @@ import copy
 
 import pytest
 import torch
-from engines import PRESETS, small_engine
+from engines import small_engine
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from frugan.engine import Schedule
 from frugan.engine.optimizer import Optimizer
+from frugan.presets import summaries
 
 HOST_READS = ("_local_scalar_dense", "nonzero", "masked_select", "unique", "equal", "is_nonzero", "lift_fresh")
 
@@ -25,9 +26,9 @@ class Trace(TorchDispatchMode):
         return operator(*args, **(kwargs or {}))
 
 
-@pytest.mark.parametrize("preset", PRESETS)
-def test_a_step_reads_nothing_on_the_host_and_is_the_same_work_each_time(preset):
-    engine = small_engine(preset, hardware={"precision": "float32"})
+@pytest.mark.parametrize("preset", summaries())
+def test_a_step_reads_nothing_on_the_host_and_is_the_same_work_each_time(preset, resnet_weights):
+    engine = small_engine(preset, judge={"weights": resnet_weights}, hardware={"precision": "float32"})
     engine.advance()
     run, traces = engine._run, []
 
@@ -69,5 +70,6 @@ def test_the_average_covers_weights_and_buffers():
 
 
 def test_schedules():
-    assert [Schedule(decay=0.5).rate(progress) for progress in (0, 0.5, 0.75, 1)] == [1, 1, 0.5, 0]
+    assert [Schedule(decay=0.5).rate(9, progress) for progress in (0, 0.5, 0.75, 1)] == [1, 1, 0.5, 0]
+    assert [Schedule(warm_up=4).rate(step, 0) for step in (0, 1, 3, 9)] == [0.25, 0.5, 1, 1]
     assert [Schedule(average_decay=0.75).blend(step) for step in (999, 1000)] == [1, 0.25]

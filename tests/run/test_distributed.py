@@ -8,12 +8,7 @@ import sys
 import pytest
 import torch
 from child_runs import engine_weights, launch, run_in_child, status, wait_for
-from torch import nn
 
-from frugan import DAG, Adversary
-from frugan.cli import main
-from frugan.engine import Batches, Engine, World, joined
-from frugan.engine.optimizer import Optimizer
 from frugan.run.folder import RunFolder
 from frugan.run.position import Checkpoint
 
@@ -47,7 +42,10 @@ def test_a_dead_rank_ends_the_job_and_the_run_resumes(tmp_path, shapes, tiny):
     run, errors = RunFolder(tmp_path / "run"), tmp_path / "errors.txt"
     command = ["train", shapes, "--out", run.path, "--steps", 100_000, "--no-scoring", *tiny]
     environments = ranks()
-    leader, follower = launch(*command, environment=environments[0], errors=errors), launch(*command, environment=environments[1])
+    leader, follower = (
+        launch(*command, environment=environments[0], errors=errors),
+        launch(*command, environment=environments[1]),
+    )
     wait_for(run.checkpoint.exists)
     follower.kill()
     assert status(leader) == 1 and "lost contact" in errors.read_text() and "Traceback" not in errors.read_text()
@@ -62,10 +60,14 @@ def test_two_torchrun_nodes_train_together_and_only_one_writes(tmp_path, shapes,
     nodes = []
     for node in range(2):
         (tmp_path / str(node)).mkdir()
-        torchrun = f"-m torch.distributed.run --nnodes 2 --node-rank {node} --master-addr 127.0.0.1 --master-port {port}"
+        torchrun = (
+            f"-m torch.distributed.run --nnodes 2 --node-rank {node} --master-addr 127.0.0.1 --master-port {port}"
+        )
         command = [sys.executable, *torchrun.split(), "-m", "frugan", "train", shapes, "--steps", "5", *tiny]
         environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
-        nodes.append(subprocess.Popen(command, cwd=tmp_path / str(node), stdout=subprocess.PIPE, text=True, env=environment))
+        nodes.append(
+            subprocess.Popen(command, cwd=tmp_path / str(node), stdout=subprocess.PIPE, text=True, env=environment)
+        )
     printed = [node.communicate(timeout=240)[0] for node in nodes]
     assert [node.returncode for node in nodes] == [0, 0]
     assert "in 2 processes" in printed[0] and not printed[1]

@@ -63,16 +63,19 @@ def test_twenty_kills_at_random_moments_change_nothing(tmp_path, shapes, tiny):
     main(["resume", str(killed.path)])
     assert_same_state(whole, killed.path)
     assert killed.model.read_bytes() == (whole / "model.safetensors").read_bytes()
-    scores = [[(mark["step"], mark["kid"]) for mark in records(RunFolder(run), "score")] for run in (whole, killed.path)]
+    scores = [
+        [(mark["step"], mark["kid"]) for mark in records(RunFolder(run), "score")] for run in (whole, killed.path)
+    ]
     assert scores[0] == scores[1] and [step for step, _ in scores[0]] == [250, 400]
 
 
 @pytest.mark.parametrize("preset", ["default", "r3gan", "ss-distgan-dag", "cyclegan"])
-def test_ctrl_c_saves_and_the_run_continues_exactly(tmp_path, monkeypatch, preset):
+def test_ctrl_c_saves_and_the_run_continues_exactly(tmp_path, monkeypatch, preset, resnet_weights):
     images = np.random.default_rng(0).integers(0, 255, (12, 32, 32, 1), dtype=np.uint8)
     data = tmp_path / "data.npz"
     np.savez(data, images=images, labels=np.arange(12) % 2)
     settings = SETTINGS | {"preset": preset, "steps": 6, "scoring": False, "optim": {"batch": 4}}
+    settings["judge"] = {"weights": resnet_weights}
     frugan.train(data, tmp_path / "whole", **settings)
     with monkeypatch.context() as patch, pytest.raises(Stopped):
         before_step(patch, lambda engine, *_: engine.step == 2 and signal.raise_signal(signal.SIGINT))

@@ -77,11 +77,11 @@ def test_flags_override_the_file_which_overrides_the_preset(tmp_path, shapes, ti
     assert (tmp_path / "again" / "model.safetensors").read_bytes() == (run / "model.safetensors").read_bytes()
 
 
-@pytest.mark.parametrize("preset", [name for name in summaries() if name != "projected"])
-def test_every_preset_trains_and_its_model_opens(tmp_path, preset):
+@pytest.mark.parametrize("preset", summaries())
+def test_every_preset_trains_and_its_model_opens(tmp_path, preset, resnet_weights):
     images = np.random.default_rng(0).integers(0, 255, (8, 32, 32, 3), dtype=np.uint8)
     np.savez(tmp_path / "data.npz", images=images, labels=np.arange(8) % 2)
-    settings = SETTINGS | {"model": {"width": 4}, "optim": {"batch": 8}}
+    settings = SETTINGS | {"model": {"width": 4}, "optim": {"batch": 8}, "judge": {"weights": resnet_weights}}
     trained = frugan.train(tmp_path / "data.npz", tmp_path / "run", preset=preset, steps=2, **settings)
     inputs = torch.randn(2, *([3, 32, 32] if "cycle" in preset else [trained.settings.latent]))
     made = [model.generate(inputs, torch.arange(2)) for model in (trained, frugan.load(tmp_path / "run", "cpu"))]
@@ -184,6 +184,8 @@ def test_size_follows_the_data_and_the_budget(native, effort, size):
 
 
 def test_help_does_not_import_torch():
-    code = "import sys, frugan.cli as c; [__import__(f'frugan.cli.{n}') for n in c.COMMANDS]; print(sorted(sys.modules))"
+    code = (
+        "import sys, frugan.cli as c; [__import__(f'frugan.cli.{n}') for n in c.COMMANDS]; print(sorted(sys.modules))"
+    )
     imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "'frugan.cli.train'" in imported and "'torch'" not in imported and "'numpy'" not in imported

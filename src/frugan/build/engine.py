@@ -41,8 +41,9 @@ def build_engine(
     )
 
     def optimizer(phase: Phase) -> Optimizer:
-        return Optimizer(phase.trains, optim.critic_rate if phase.player == "d" else optim.generator_rate, optim.betas)
+        rates = {"d": optim.critic_rate, "g": optim.generator_rate, "projected": config.projected.rate}
+        return Optimizer(phase.trains, rates[phase.rate], optim.betas)
 
     bfloat16 = native_bfloat16(device) if hardware.precision == "auto" else hardware.precision == "bfloat16"
-    schedule = Schedule(optim.decay, optim.average, optim.average_decay)
+    schedule = Schedule(optim.warm_up, optim.decay, optim.average, optim.average_decay)
     return Engine(family, batches, optimizer, schedule, bfloat16=bfloat16, capture=hardware.capture)

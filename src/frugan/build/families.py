@@ -5,6 +5,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
+from frugan import pretrained
 from frugan.adversary import Adversary
 from frugan.build.networks import build_critic, build_encoder, build_generator, is_normalised
 from frugan.build.objective import build_adversary
@@ -13,10 +14,12 @@ from frugan.errors import FruganError
 from frugan.families.cyclegan import CycleGAN, History
 from frugan.families.distgan import DistGAN, Form
 from frugan.families.gan import GAN
+from frugan.families.projected import Projected
 from frugan.families.self_supervision import TURNS, MulticlassTask, RotationTask, Task
 from frugan.nets.blocks import Shape, UniformPrior, initialised
 from frugan.nets.critic import HeadedCritic
 from frugan.nets.cycle import TwoWay
+from frugan.nets.projected import RESNET, SMALLEST_SIDE, FeatureCritic, FrozenFeatures
 from frugan.nets.sharing import BranchedCritic
 from frugan.types import Family
 
@@ -34,7 +37,18 @@ def build_family(config: Config, shape: Shape, classes: int) -> Family:
     for name in FAMILIES.keys() - {"gan", model.family}:
         if getattr(model, name) != getattr(type(model), name):
             raise FruganError(f"the --model.{name}.* settings need --model.family {name}, not {model.family}")
-    return FAMILIES[model.family](config, shape, classes)
+    family = FAMILIES[model.family](config, shape, classes)
+    if config.projected.network != "none" and config.suits_projected:
+        assert isinstance(family, GAN)
+        family.projected = _projected(config, family, shape, classes)
+    return family
+
+
+def _projected(config: Config, family: GAN, shape: Shape, classes: int) -> Projected:
+    resnet = pretrained.timm_network(RESNET, config.judge.weights)
+    features = FrozenFeatures(resnet, zoom=-(-SMALLEST_SIDE // min(shape[1:])))
+    critic = FeatureCritic(family.adversary.num_heads, classes)
+    return Projected(features, critic, family.adversary, config.projected.weight, shift=config.augment.random == "none")
 
 
 def _gan(config: Config, shape: Shape, classes: int) -> Family:

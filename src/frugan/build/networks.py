@@ -31,10 +31,12 @@ class Backbone:
     width: int = 64
     critic_share: float = 1.0
     """The critic's default width, as a share of the generator's."""
+    shared_projection: bool = False
+    """Whether all heads share one class embedding and have no other, as in the DAG paper's BigGAN."""
 
 
 BACKBONES = {
-    "fast": Backbone(fast.FastGenerator, lambda shape, width: fast.fast_trunk(shape, width)[0], width=32),
+    "fast": Backbone(fast.FastGenerator, fast.fast_trunk, width=32),
     "dcgan": Backbone(dcgan.dcgan_generator, dcgan.dcgan_trunk),
     "deep-conv": Backbone(dcgan.deep_generator, dcgan.deep_trunk),
     "tiny": Backbone(dcgan.tiny_generator, dcgan.tiny_trunk, dcgan.tiny_encoder, width=8, critic_share=0.25),
@@ -45,7 +47,7 @@ BACKBONES = {
     "resnet-comgan": Backbone(
         partial(resnet.resnet_generator, scheme=nn.init.orthogonal_), resnet.comgan_trunk, resnet.resnet_encoder
     ),
-    "biggan": Backbone(biggan.biggan_generator, biggan.biggan_trunk, resnet.resnet_encoder),
+    "biggan": Backbone(biggan.biggan_generator, biggan.biggan_trunk, resnet.resnet_encoder, shared_projection=True),
     "cyclegan": Backbone(None, cycle.patch_trunk),
 }
 
@@ -102,7 +104,8 @@ def build_critic(
 
     front, back = halves()
     whole = nn.Sequential(*front, *back)
-    make_heads = partial(Heads, output_shape(whole, stacked)[-1], classes=classes, normalised=is_normalised(whole))
+    features, own = output_shape(whole, stacked)[-1], not backbone.shared_projection
+    make_heads = partial(Heads, features, classes=classes, normalised=is_normalised(whole), own_projection=own)
     if heads == 1 or sharing not in ("none", "half"):
         return HeadedCritic(whole, make_heads(heads))
     copies = [(front, back), *(halves() for _ in range(heads - 1))]

@@ -3,7 +3,7 @@
 from typing import Any
 
 from frugan.adversary import AUGMENTATIONS, Adversary
-from frugan.augment import ADA, Augmentation, DiffAugment
+from frugan.augment import ADA, Augmentation, DiffAugment, Shift
 from frugan.config.objective import AugmentConfig, ObjectiveConfig
 from frugan.errors import FruganError
 from frugan.formulations import FORMULATIONS, RGAN, ComGAN, Formulation, PacGAN, RaGAN
@@ -53,6 +53,8 @@ def _regularizers(objective: ObjectiveConfig) -> list[Regularizer]:
 
 
 def _random(augment: AugmentConfig) -> Augmentation:
+    if augment.random in ("shift", "auto"):
+        return Shift()
     if augment.random == "ada":
         return ADA(
             augment.policy or ADA.PARTS,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from frugan.config.data import DataConfig, parse_size
 from frugan.config.judge import JudgeConfig
-from frugan.config.model import ModelConfig
+from frugan.config.model import ModelConfig, ProjectedConfig
 from frugan.config.objective import AugmentConfig, ObjectiveConfig
 from frugan.config.schema import at_least
 from frugan.config.training import HardwareConfig, OptimConfig
@@ -33,13 +33,22 @@ class Config:
     """Also log to TensorBoard, in the run's tensorboard/ folder."""
     data: DataConfig = DataConfig()
     model: ModelConfig = ModelConfig()
+    projected: ProjectedConfig = ProjectedConfig()
     objective: ObjectiveConfig = ObjectiveConfig()
     augment: AugmentConfig = AugmentConfig()
     optim: OptimConfig = OptimConfig()
     judge: JudgeConfig = JudgeConfig()
     hardware: HardwareConfig = HardwareConfig()
 
+    @property
+    def suits_projected(self) -> bool:
+        """The projected critic shows both players the same views, of images that are made from noise."""
+        augment = self.augment
+        return self.model.family != "cyclegan" and not augment.minus_g and augment.lambda_d == augment.lambda_g
+
     def __post_init__(self) -> None:
+        if self.projected.network not in ("none", "auto") and not self.suits_projected:
+            raise FruganError("with CycleGAN, --augment.minus-g or unequal lambdas, set --projected.network none")
         at_least(0.001, "", self, "minutes")
         at_least(1, "", self, "steps")
         at_least(0, "", self, "seed")

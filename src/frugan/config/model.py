@@ -65,6 +65,21 @@ class SelfSupervisionConfig:
 
 
 @dataclass(frozen=True)
+class ProjectedConfig:
+    """A second critic, on the frozen features of a network that was trained on ImageNet."""
+
+    network: Literal["none", "auto", "resnet18"] = "none"
+    """auto is resnet18 (47 MB, downloaded once or read from --judge.weights), or none if that cannot be had."""
+    weight: float = 1.0
+    """Its weight in the generator's loss, beside the ordinary critic's 1."""
+    rate: float = 3e-3
+    """Its learning rate. Below the generator's, the generator outruns it and paints blotches."""
+
+    def __post_init__(self) -> None:
+        at_least(0, "projected", self, "weight", "rate")
+
+
+@dataclass(frozen=True)
 class ModelConfig:
     """The model family and its networks."""
 

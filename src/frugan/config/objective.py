@@ -134,8 +134,9 @@ class AugmentConfig:
     """How crops are enlarged."""
     keep_duplicates: bool = False
     """Keep a transform that two families have in common twice, as the paper's K = 7 and K = 10 do."""
-    random: Literal["none", "diffaugment", "ada"] = "none"
-    """Random augmentation of reals and fakes, applied before the scheme's transforms."""
+    random: Literal["none", "auto", "shift", "diffaugment", "ada"] = "none"
+    """Random augmentation of reals and fakes, applied before the scheme's transforms. `shift` only moves them.
+    `auto` is `shift`, or `none` for aligned images such as scans, whose layout the critic should see exactly."""
     policy: tuple[Literal["color", "translation", "cutout", "blit", "geometry"], ...] = ()
     """Its parts: color, translation, cutout (`diffaugment`) or blit, geometry, color (`ada`). Default: all three."""
     ada_target: float = 0.6
@@ -154,7 +155,7 @@ class AugmentConfig:
                 raise FruganError(f"{flag('augment', name)} must lie between 0 and 1, not {value}")
         if self.ada_probability is not None and not 0 <= self.ada_probability <= 1:
             raise FruganError(f"--augment.ada-probability must be 0 to 1, not {self.ada_probability}")
-        if self.random != "none" and not set(self.policy) <= set(parts := _POLICIES[self.random]):
+        if self.random in _POLICIES and not set(self.policy) <= set(parts := _POLICIES[self.random]):
             raise FruganError(f"with --augment.random {self.random}, --augment.policy takes {', '.join(parts)}")
         if self.scheme != "none":
             self._check_scheme()

@@ -13,18 +13,18 @@ class OptimConfig:
 
     batch: int | None = None
     """Images in a step, over all processes. Default: one that suits the device."""
-    optimizer: Literal["adam", "muon"] = "adam"
-    """Adam throughout, or Muon for the hidden layers and Adam for the rest."""
     generator_rate: float = 2e-4
     """The generator's learning rate."""
     critic_rate: float = 2e-4
     """The critic's learning rate."""
     betas: tuple[float, float] = (0.5, 0.999)
-    """Decay of the gradient's first and second moments."""
+    """Adam's decay of the gradient's first and second moments."""
     critic_steps: int = 1
     """Critic steps for each generator step."""
     shared_pass: bool = True
     """Let the generator's step reuse the fakes of the critic's last step, which saves a generator pass."""
+    warm_up: int = 0
+    """The first steps, over which the learning rates rise linearly."""
     decay: float = 0.0
     """The last share of the budget, over which the learning rates fall linearly to zero."""
     average: float = 0.05
@@ -34,7 +34,7 @@ class OptimConfig:
 
     def __post_init__(self) -> None:
         at_least(1, "optim", self, "batch", "critic_steps")
-        at_least(0, "optim", self, "generator_rate", "critic_rate", "decay", "average")
+        at_least(0, "optim", self, "generator_rate", "critic_rate", "warm_up", "decay", "average")
         if not all(0 <= value < 1 for value in (*self.betas, self.average_decay or 0)):
             raise FruganError("--optim.betas and --optim.average-decay must be at least 0 and below 1")
         if self.decay > 1:

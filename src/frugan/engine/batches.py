@@ -48,14 +48,23 @@ class Batches:
         chosen = torch.cat([self._share(self._indices(pool, number)) for pool in range(len(self.pools))])
         self._random.manual_seed(derived_seed(self.seed, "batch", number))
         noise = self._share(torch.randn(self.size, self.latent, generator=self._random, device=self.home))
-        # Gathered as bytes, since not every device can index wide unsigned types.
-        stored = self.images.view(torch.uint8).index_select(0, chosen).view(self.images.dtype)
-        real = self.to_unit(stored.to(self.device, self.dtype)).permute(0, 3, 1, 2)
+        real = self._real(chosen)
         if self.mirror:
             coins = torch.rand(self.size * len(self.pools), 1, 1, 1, generator=self._random, device=self.home)
             real = torch.where(self._share(coins).to(self.device) < 0.5, real.flip(3), real)
         labels = None if self.labels is None else self.labels[chosen].to(self.device)
         return real, labels, noise.to(self.device)
+
+    def glimpse(self) -> Tensor:
+        """Up to 128 images from all over the set, and fewer large ones."""
+        count = min(len(self.images), 128, max(8, 2**21 // self.images[0].numel()))
+        self._random.manual_seed(derived_seed(self.seed, "glimpse"))
+        return self._real(torch.randperm(len(self.images), generator=self._random, device=self.home)[:count])
+
+    def _real(self, chosen: Tensor) -> Tensor:
+        # Gathered as bytes, since not every device can index wide unsigned types.
+        stored = self.images.view(torch.uint8).index_select(0, chosen).view(self.images.dtype)
+        return self.to_unit(stored.to(self.device, self.dtype)).permute(0, 3, 1, 2)
 
     def _share(self, whole: Tensor) -> Tensor:
         return whole.unflatten(0, (-1, self.world.size, self.run))[:, self.world.rank].flatten(0, 1)

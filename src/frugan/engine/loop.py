@@ -32,6 +32,7 @@ class Engine:
     ) -> None:
         self.device, self.world = batches.device, batches.world
         self.family = family.to(self.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        family.prepare(batches.glimpse())
         self.averaged = copy.deepcopy(family.generator).eval().requires_grad_(False)
         self.batches, self.schedule, self.bfloat16 = batches, schedule, bfloat16
         self.phases = family.phases()
@@ -50,7 +51,7 @@ class Engine:
         self._progress.fill_(progress)
         self._blend.fill_(self.schedule.blend(self.step))
         for optimizer in self._each_optimizer():
-            optimizer.scale(self.schedule.rate(progress) * caution)
+            optimizer.scale(self.schedule.rate(self.step, progress) * caution)
         numbers = range(self.step * self._draws, (self.step + 1) * self._draws)
         batches = [Batch(*self.batches.draw(number), self._progress, self.step) for number in numbers]
         torch.manual_seed(derived_seed(self.batches.seed, "step", self.step, self.world.rank))

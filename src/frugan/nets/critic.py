@@ -11,10 +11,13 @@ class Heads(nn.Module):
     """``count`` linear heads, with class projection: C_k(h, y) = w_k . h + b_k + e(y) . h.
 
     Features ``[V, B, P, F]`` give float32 scores ``[V, B, P]``. One embedding e serves all heads, as in DAG's code.
+    With it alone a critic cannot tell a turned 6 from a 9, so ``own_projection`` gives each head another of its own.
     Under spectral norm each head is normalised by itself, or more heads would mean weaker ones.
     """
 
-    def __init__(self, features: int, count: int, classes: int = 0, *, normalised: bool = False) -> None:
+    def __init__(
+        self, features: int, count: int, classes: int = 0, *, normalised: bool = False, own_projection: bool = False
+    ) -> None:
         super().__init__()
         self.normalised = normalised
         self.weight = nn.Parameter(torch.randn(count, features) * features**-0.5)
@@ -24,12 +27,18 @@ class Heads(nn.Module):
             nn.init.normal_(self.projection.weight, std=0.1 * features**-0.5)
             if normalised:
                 spectral(self.projection)
+        self.own = nn.Embedding(classes, count * features) if classes and own_projection and count > 1 else None
+        if self.own is not None:
+            nn.init.zeros_(self.own.weight)
 
     def forward(self, features: Tensor, heads: Tensor, labels: Tensor | None = None) -> Tensor:
         weight = self.weight.index_select(0, heads)
         direction = (F.normalize(weight, dim=1) if self.normalised else weight)[:, None]
         if self.projection is not None and labels is not None:
             direction = direction + self.projection(labels)
+            if self.own is not None:
+                rows = labels * len(self.weight) + heads[:, None]
+                direction = direction + F.embedding(rows, self.own.weight.view(-1, weight.shape[1]))
         return (features * direction[:, :, None]).sum(-1) + self.bias.index_select(0, heads)[:, None, None]
 
 

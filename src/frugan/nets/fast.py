@@ -1,7 +1,7 @@
 """Small networks whose time goes into wide convolutions, for any image size.
 
 Neither works at full resolution: the generator's last layer emits each 2x2 block of pixels at once, and the critic's
-first layer halves the image.
+first layer halves the image. ``width`` is the channel count at half resolution.
 """
 
 from itertools import pairwise
@@ -10,17 +10,35 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from frugan.nets.blocks import Flatten, Shape
-from frugan.nets.layers import spectral
+from frugan.nets.blocks import Crop, Output, Shape, Stem
+from frugan.nets.layers import PerView, UnitConv
+
+DETAIL = 0.5
+"""The gain on what tells the four pixels of a block apart. At 1 they drift into a checkerboard."""
 
 
 def _levels(shape: Shape, width: int) -> list[Shape]:
     """Channels and size of each feature map, from half the image's size down to about 4x4."""
-    levels = [(width, -(-shape[1] // 2), -(-shape[2] // 2))]
-    while min(levels[-1][1:]) > 5:
-        channels, rows, columns = levels[-1]
-        levels.append((min(2 * channels, 4 * width), -(-rows // 2), -(-columns // 2)))
-    return levels
+    sizes = [(-(-shape[1] // 2), -(-shape[2] // 2))]
+    while min(sizes[-1]) > 5:
+        sizes.append((-(-sizes[-1][0] // 2), -(-sizes[-1][1] // 2)))
+    widest = min(512, max(128, width * 2 ** max(2, len(sizes) - 2)))
+    return [(min(width * 2**level, widest), *size) for level, size in enumerate(sizes)]
+
+
+class _Blocks(nn.Conv2d):
+    """A 3x3 convolution to 2x2 blocks of pixels."""
+
+    def __init__(self, inputs: int, channels: int) -> None:
+        super().__init__(inputs, 4 * channels, 3, padding=1, bias=False)
+        self.level = nn.Parameter(torch.zeros(channels))
+        with torch.no_grad():
+            self.weight.copy_(self.weight[::4].repeat_interleave(4, 0) / 2)
+
+    def forward(self, features: Tensor) -> Tensor:
+        weight = self.weight.unflatten(0, (-1, 4))
+        smooth = torch.lerp(weight.mean(1, keepdim=True), weight, DETAIL).flatten(0, 1)
+        return F.pixel_shuffle(F.conv2d(features, smooth, self.level[:, None].expand(-1, 4).flatten(), padding=1), 2)
 
 
 class FastGenerator(nn.Module):
@@ -28,26 +46,43 @@ class FastGenerator(nn.Module):
 
     def __init__(self, shape: Shape, latent: int, classes: int, width: int) -> None:
         super().__init__()
-        self.shape, self.levels = shape, _levels(shape, width)[::-1]
-        widths = [channels for channels, _, _ in self.levels]
+        levels = _levels(shape, width)[::-1]
         self.classes = nn.Embedding(classes, latent) if classes else None
-        self.dense = nn.Linear(latent, widths[0] * self.levels[0][1] * self.levels[0][2], bias=False)
-        self.ups = nn.ModuleList(nn.ConvTranspose2d(a, b, 4, 2, 1, bias=False) for a, b in pairwise(widths))
-        self.norms = nn.ModuleList(nn.BatchNorm2d(channels) for channels in widths)
-        self.pixels = nn.Conv2d(widths[-1], 4 * shape[0], 3, padding=1)
+        if self.classes is not None:
+            # Small, so that classes part as the critic learns them. At unit scale they crowd out the noise.
+            nn.init.normal_(self.classes.weight, std=0.1)
+        self.stem = nn.Sequential(Stem(latent, levels[0][0], levels[0][1:], bias=False), *_activation(levels[0][0]))
+        self.ups = nn.Sequential()
+        for coarse, fine in pairwise(levels):
+            up = nn.ConvTranspose2d(coarse[0], fine[0], 4, 2, 1, bias=False)
+            self.ups.append(nn.Sequential(up, Crop(fine[1:]), *_activation(fine[0])))
+        self.output = Output(nn.Sequential(_Blocks(levels[-1][0], shape[0]), Crop(shape[1:])))
 
     def forward(self, noise: Tensor, labels: Tensor | None = None) -> Tensor:
         if self.classes is not None:
             noise = noise + self.classes(labels)
-        features = self.dense(noise).unflatten(1, (*self.levels[0][1:], -1)).permute(0, 3, 1, 2)
-        for (_, rows, columns), up, norm in zip(self.levels, [nn.Identity(), *self.ups], self.norms, strict=True):
-            features = F.leaky_relu(norm(up(features)[:, :, :rows, :columns]), 0.2)
-        with torch.autocast(noise.device.type, enabled=False):
-            return F.pixel_shuffle(self.pixels(features.float()), 2)[:, :, : self.shape[1], : self.shape[2]].tanh()
+        return self.output(self.ups(self.stem(noise)))
 
 
-def fast_trunk(shape: Shape, width: int) -> tuple[nn.Sequential, int]:
-    """Strided convolutions under spectral norm."""
+def _activation(channels: int) -> list[nn.Module]:
+    return [nn.BatchNorm2d(channels), nn.LeakyReLU(0.2, inplace=True)]
+
+
+class _WithSpread(PerView):
+    """Flattens the feature map, and adds how much each channel varies over the view's images (Karras et al., 2018).
+
+    A critic of single images is slow to notice that they are all alike.
+    """
+
+    def forward(self, features: Tensor) -> Tensor:
+        positions = features.permute(0, 2, 3, 1).flatten(1, 2).to(torch.promote_types(features.dtype, torch.float32))
+        views = positions.unflatten(0, (self.views, -1))
+        spread = ((views - views.mean(1, keepdim=True)).square().mean(1, keepdim=True) + 1e-6).sqrt().sum(2)
+        return torch.cat([views.flatten(2), spread.expand(-1, views.shape[1], -1)], 2).flatten(0, 1)[:, None]
+
+
+def fast_trunk(shape: Shape, width: int) -> nn.Sequential:
+    """Strided convolutions of spectral norm 1."""
     widths = [shape[0], *(channels for channels, _, _ in _levels(shape, width))]
-    stages = [nn.Sequential(spectral(nn.Conv2d(a, b, 4, 2, 1)), nn.LeakyReLU(0.2)) for a, b in pairwise(widths)]
-    return nn.Sequential(*stages, Flatten()), 0
+    stages = [nn.Sequential(UnitConv(a, b, 4, 2, 1), nn.LeakyReLU(0.2, inplace=True)) for a, b in pairwise(widths)]
+    return nn.Sequential(*stages, _WithSpread())

@@ -57,9 +57,7 @@ class SpectralNorm(Stepped):
 
     @torch.no_grad()
     def after_step(self) -> None:
-        matrix = _matrix(self._weight[0])
-        F.normalize(matrix.T @ self.left, dim=0, out=self.right)
-        F.normalize(matrix @ self.right, dim=0, out=self.left)
+        self.right.copy_(_power_step(self._weight[0], self.left)[0])
 
     def forward(self, weight: Tensor) -> Tensor:
         with torch.autocast(weight.device.type, enabled=False):
@@ -68,6 +66,36 @@ class SpectralNorm(Stepped):
             # The vectors of an averaged network are averages too, and no longer singular vectors of its weight.
             right = F.normalize(self.left @ _matrix(weight), dim=0)
             return weight / (_matrix(weight) @ right).square().sum().sqrt()
+
+
+class UnitConv(nn.Conv2d, Stepped):
+    """A convolution whose weight is scaled back to spectral norm 1 after each optimiser step.
+
+    Unlike `SpectralNorm` it costs a call nothing, and the weight cannot grow until the learning rate no longer moves it.
+    """
+
+    left: Tensor
+
+    def __init__(self, inputs: int, outputs: int, kernel: int, stride: int = 1, padding: int = 0) -> None:
+        super().__init__(inputs, outputs, kernel, stride, padding)
+        nn.init.zeros_(self.get_parameter("bias"))
+        self.register_buffer("left", F.normalize(torch.randn(outputs), dim=0))
+        for _ in range(8):
+            self.after_step()
+
+    @torch.no_grad()
+    def after_step(self) -> None:
+        self.weight.div_(_power_step(self.weight, self.left)[1])
+
+
+def _power_step(weight: Tensor, left: Tensor) -> tuple[Tensor, Tensor]:
+    """Advance the left singular vector in place, and return the right one and the singular value."""
+    matrix = _matrix(weight)
+    right = F.normalize(left @ matrix, dim=0)
+    image = matrix @ right
+    size = torch.linalg.vector_norm(image).clamp(min=1e-12)
+    torch.div(image, size, out=left)
+    return right, size
 
 
 def _matrix(weight: Tensor) -> Tensor:

@@ -55,7 +55,9 @@ class Keeper:
 
     def seconds_to_finish(self) -> float:
         """The time to keep back for the last score, the report, the checkpoint and the exit."""
-        return 1 + self._drawing.cost + self._saving.cost + (0 if self.scorer is None else seconds_needed(self.scorer))
+        return (
+            1 + 2 * self._drawing.cost + self._saving.cost + (0 if self.scorer is None else seconds_needed(self.scorer))
+        )
 
     def is_over(self) -> bool:
         if self.config.minutes is None and self.config.steps is None:

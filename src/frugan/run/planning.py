@@ -1,11 +1,18 @@
 """The settings that a user left open, chosen from the data, the device and the budget."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Literal
 
+import numpy as np
 import torch
 
 from frugan.config import SIDES, Config
+from frugan.data import ImageSet
+from frugan.errors import FruganError
+from frugan.nets.projected import RESNET
+from frugan.pretrained import timm_weights
 
 UNBUDGETED_MINUTES = 10
 """What a run with no time budget is planned for. A count of steps changes no choice, so that it can be extended."""
@@ -29,20 +36,46 @@ def choose_size(native: tuple[int, int], effort: float) -> tuple[int, int]:
     return max(height, SIDES[0]), max(width, SIDES[0])
 
 
-def resolved(config: Config, size: tuple[int, int], device: torch.device, processes: int) -> Config:
-    """``config`` with the size, the batch and the fast networks' widths filled in."""
-    model, batch = config.model, config.optim.batch
+def projected_network(config: Config, note: Callable[[str], None]) -> Literal["none", "resnet18"]:
+    """The projected critic's network, with "auto" decided by whether its weights can be had."""
+    if config.projected.network != "auto":
+        return config.projected.network
+    if not config.suits_projected:
+        return "none"
+    try:
+        timm_weights(RESNET, config.judge.weights)
+    except FruganError as error:
+        note(f"Training without the pretrained critic, so the model will learn more slowly: {error}.")
+        return "none"
+    return "resnet18"
+
+
+def resolved(config: Config, images: ImageSet, device: torch.device, processes: int = 1) -> Config:
+    """``config`` with the size, the batch, the fast networks' widths and the random augmentation filled in."""
+    model, size = config.model, images.size
+    if config.augment.random == "auto":
+        config = replace(config, augment=replace(config.augment, random="none" if _aligned(images) else "shift"))
     if model.network == "fast" and model.family != "cyclegan":
         width = model.width or _width(size, effort(config, device))
-        model = replace(model, width=width, critic_width=model.critic_width or width)
-    batch = batch or (16 if device.type == "cpu" else 32) * processes
+        # Beside a projected critic, the ordinary one has only colour and layout to look after.
+        critic_width = width if config.projected.network == "none" else max(width // 2, 1)
+        model = replace(model, width=width, critic_width=model.critic_width or critic_width)
+    # On a CPU, more steps are worth more than larger ones, and most of all with the costly projected critic.
+    share = 32 if device.type != "cpu" else 16 if config.projected.network == "none" else 8
+    batch = config.optim.batch or share * processes
     if config.steps is not None and device.type == "cpu":
         # The order of sums depends on the thread count, so an exact resume needs the same one.
         config = replace(config, hardware=replace(config.hardware, threads=torch.get_num_threads()))
     return replace(config, size=f"{size[0]}x{size[1]}", model=model, optim=replace(config.optim, batch=batch))
 
 
+def _aligned(images: ImageSet) -> bool:
+    """Whether the mean image explains a fifth of the variance. It explains 84% in brain slices, and 2% in CIFAR-10."""
+    some = images.images[:: -(-len(images) // 128)].astype(np.float32)
+    return bool(some.mean(0).var((0, 1)).sum() > 0.2 * some.var((0, 1, 2)).sum())
+
+
 def _width(size: tuple[int, int], effort: float) -> int:
     """A step costs pixels times width squared. More budget buys width and steps in equal parts."""
-    ideal = 32 * (effort / 5 * 64**2 / math.prod(size)) ** 0.25
+    ideal = 28 * (effort / 5 * 64**2 / math.prod(size)) ** 0.25
     return min(128, max(16, 16 * round(ideal / 16)))

@@ -17,6 +17,7 @@ from frugan.hardware import choose_device, tuned
 from frugan.metrics import Judge, load_judge
 from frugan.metrics.scorecard import FEWEST
 from frugan.model import Model
+from frugan.nets.projected import RESNET, RESNET_TERMS
 from frugan.presets import changed
 from frugan.run.budget import Budget
 from frugan.run.display import Display
@@ -26,7 +27,7 @@ from frugan.run.log import event_writer
 from frugan.run.loop import run_steps
 from frugan.run.material import Material, gather
 from frugan.run.opening import load
-from frugan.run.planning import effort, resolved
+from frugan.run.planning import effort, projected_network, resolved
 from frugan.run.position import Checkpoint
 from frugan.run.signals import Stopped, stop_requests
 from frugan.run.transfer import Donor
@@ -65,7 +66,9 @@ def start(
     with ExitStack() as stack:
         command = _entered(stack, folder, config, quiet, started)
         material = gather(data, config, effort(config, command.device))
-        config = resolved(config, material.train.size, command.device, command.world.size)
+        network = command.world.agree(projected_network(config, command.display.note))
+        config = replace(config, projected=replace(config.projected, network=network))
+        config = resolved(config, material.train, command.device, command.world.size)
         engine = build_engine(config, material.train, material.intensity, command.device, command.world)
         inherited = {} if donor is None else donor.give(engine, material, command.display.note)
         judge = _judge(config, material, command)
@@ -213,7 +216,8 @@ def _train(
             return Model(engine.averaged, config.model, material.shape, material.intensity)
         budget = Budget(config, command.started, checkpoint.position.seconds)
         keeper = Keeper(config, folder, material, engine, checkpoint, judge, budget, display)
-        keeper.latest.inherited = inherited
+        pretrained = {} if config.projected.network == "none" else {"pretrained": {RESNET: RESNET_TERMS}}
+        keeper.latest.inherited = inherited | pretrained
         with closing(keeper.log):
             budget.begin(engine.step)
             with display.training():
@@ -225,6 +229,8 @@ def _train(
             model = keeper.finish()
     shown = folder.samples if judge is None else folder.report
     display.note(f"Trained for {engine.step:,} steps. Results are in {folder.path}; open {shown}")
+    if stop.is_set():  # while the report was written; a caller's loop of runs must still end
+        raise Stopped
     return model
 
 
