@@ -17,7 +17,7 @@ class JudgeConfig:
     """The side, in pixels, that images are resized to. DINOv2 takes a multiple of 14, and by default 112, or 224 for
     images larger than that. The Inceptions take 299 by default, labels and random at most 64."""
     weights: str | None = None
-    """A folder to read pretrained weights from, in place of downloading them."""
+    """A folder to read pretrained weights from, the projected critic's too, in place of downloading them."""
 
     def __post_init__(self) -> None:
         if self.resolution is None:

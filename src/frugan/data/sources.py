@@ -35,7 +35,7 @@ def find_parts(
     wanted = [file for file in files if file.name not in masks]
     kinds = in_parallel(lambda file: _kind(file, faults), wanted)
     if {*NIFTI, *DICOM} & set(kinds) and not all(map(importlib.util.find_spec, ("nibabel", "pydicom"))):
-        raise FruganError('reading DICOM and NIfTI needs the medical extra: pip install "frugan[medical]"')
+        raise FruganError("DICOM and NIfTI need the extra `medical`: pip install nibabel pydicom python-gdcm")
 
     def probe(job: tuple[File, str]) -> list[Any]:
         with faults.of(job[0].name):

@@ -30,7 +30,7 @@ def export_onnx(model: Model, out: Path) -> float:
     """Write ``out``, if onnxruntime agrees with PyTorch on it at two batch sizes. Returns their largest difference."""
     require_new(out)
     if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
-        raise FruganError("exporting to ONNX needs an extra: pip install 'frugan[onnx]'")
+        raise FruganError("exporting to ONNX needs the extra `onnx`: pip install onnx onnxruntime onnxscript")
     graph = _graph(model)
     difference = _difference(model, graph)
     if not difference <= TOLERANCE:

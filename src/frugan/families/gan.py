@@ -10,7 +10,7 @@ from frugan.types import Batch, Family, Phase, Terms
 
 
 class GAN(Family):
-    """Phases D then G. A self-supervised ``task`` adds a term to each; a `projected` critic adds a phase, and a term to G's.
+    """Phases D then G. A self-supervised ``task`` adds a term to each; `projected` adds a phase and a term to G's.
 
     With ``shared_pass`` G's phase reuses the fakes of D's last step and their graph. G has not changed in between,
     so its gradient is the one that a second pass on the same noise would give.

@@ -71,7 +71,7 @@ class SpectralNorm(Stepped):
 class UnitConv(nn.Conv2d, Stepped):
     """A convolution whose weight is scaled back to spectral norm 1 after each optimiser step.
 
-    Unlike `SpectralNorm` it costs a call nothing, and the weight cannot grow until the learning rate no longer moves it.
+    Unlike `SpectralNorm` it costs a call nothing, and the weight cannot outgrow its learning rate.
     """
 
     left: Tensor

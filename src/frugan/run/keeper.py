@@ -127,8 +127,9 @@ class Keeper:
         position, step, seconds = self.position, self.engine.step, self.budget.spent()
         with self._scoring.done():
             mark = self.scorer(self.latest)
-            self.folder.progress.mkdir(exist_ok=True)
-            save_sheet(self._draw(), self.folder.progress / f"{step}.png", STRIP)
+            if (strip := self._draw()) is not None:
+                self.folder.progress.mkdir(exist_ok=True)
+                save_sheet(strip, self.folder.progress / f"{step}.png", STRIP)
         gain = np.inf if position.best_score is None else position.best_score - mark.kid
         clear = mark.sound and gain > CLEAR_GAIN * abs(mark.kid)
         position.scored_step, position.stale_scores = step, 0 if clear else position.stale_scores + 1
@@ -138,7 +139,7 @@ class Keeper:
         self.log.write("score", step, seconds=seconds, **asdict(mark))
         self._remark = f"{self.scorer.judge.label('kid')} {mark.kid:.3g}"
 
-    def _draw(self) -> Tensor:
+    def _draw(self) -> Tensor | None:
         with self._drawing.done():
             return draw_grid(self.latest, self.material, self.folder)
 

@@ -13,7 +13,7 @@ def event_writer() -> Any:
     try:
         from torch.utils.tensorboard import SummaryWriter
     except ImportError:
-        raise FruganError("--tensorboard needs the extra of that name: pip install tensorboard") from None
+        raise FruganError("--tensorboard needs TensorBoard: pip install tensorboard") from None
     return SummaryWriter
 
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import torch
+from PIL import Image, ImageDraw
 from torch import Tensor
 
 from frugan.atomic import replacing
@@ -28,11 +29,12 @@ def filled(model: Model, count: int, label: str | None = None) -> Tensor:
     return torch.cat([images, torch.zeros(count - len(images), *model.shape)])
 
 
-def draw_grid(model: Model, material: Material, folder: RunFolder) -> Tensor:
-    """Write ``samples.png``, with a row for each class, and return `STRIP` of its tiles."""
+def draw_grid(model: Model, material: Material, folder: RunFolder) -> Tensor | None:
+    """Write ``samples.png``, with a row for each class, and return `STRIP` of its tiles if they may be shared."""
     if model.settings.family == "cyclegan":
-        tiles = _translations(model, material, folder)
-    elif 1 < len(model.classes) <= MOST_CLASSES:
+        _draw_translations(model, material, folder)
+        return None
+    if 1 < len(model.classes) <= MOST_CLASSES:
         columns = STRIP * max(1, 4 // len(model.classes))
         tiles = torch.cat([filled(model, columns, name) for name in model.classes])
     else:
@@ -41,11 +43,14 @@ def draw_grid(model: Model, material: Material, folder: RunFolder) -> Tensor:
     return tiles[torch.linspace(0, len(tiles) - 1, STRIP).long()]
 
 
-def _translations(model: Model, material: Material, folder: RunFolder) -> Tensor:
-    """Inputs beside their translations go in ``private/``. In public, one that still shows its input is blank."""
+def _draw_translations(model: Model, material: Material, folder: RunFolder) -> None:
+    """A translation keeps its input's layout, such as a patient's anatomy, so ``samples.png`` only points to them."""
     inputs = at_most(material.train, 2 * STRIP)
-    translated = outputs(model, material, inputs, len(inputs), 0)
-    pairs = torch.stack([material.unit(inputs)[:], translated], 1).flatten(0, 1)
-    save_sheet(pairs, folder.private / "translations.png", STRIP)
-    hidden = torch.ones(len(inputs), dtype=torch.bool) if model.copies is None else model.copies(translated)
-    return translated.masked_fill(hidden[:, None, None, None], 0)
+    pairs = torch.stack([material.unit(inputs)[:], outputs(model, material, inputs, len(inputs), 0)], 1)
+    save_sheet(pairs.flatten(0, 1), folder.private / "translations.png", STRIP)
+    card = Image.new("RGB", (520, 70), "white")
+    ImageDraw.Draw(card).text(
+        (12, 12), "Translations show your images, so they are in\nprivate/translations.png", "black", font_size=18
+    )
+    with replacing(folder.samples) as scratch:
+        card.save(scratch, "PNG")

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 import torch
@@ -36,18 +35,18 @@ def choose_size(native: tuple[int, int], effort: float) -> tuple[int, int]:
     return max(height, SIDES[0]), max(width, SIDES[0])
 
 
-def projected_network(config: Config, note: Callable[[str], None]) -> Literal["none", "resnet18"]:
-    """The projected critic's network, with "auto" decided by whether its weights can be had."""
+def critic_settled(config: Config, note: Callable[[str], object]) -> Config:
+    """``config`` with a projected network of "auto" decided, by whether it suits and its weights can be had."""
     if config.projected.network != "auto":
-        return config.projected.network
-    if not config.suits_projected:
-        return "none"
+        return config
+    usable = config.suits_projected
     try:
-        timm_weights(RESNET, config.judge.weights)
+        if usable:
+            timm_weights(RESNET, config.judge.weights)
     except FruganError as error:
         note(f"Training without the pretrained critic, so the model will learn more slowly: {error}.")
-        return "none"
-    return "resnet18"
+        usable = False
+    return replace(config, projected=replace(config.projected, network="resnet18" if usable else "none"))
 
 
 def resolved(config: Config, images: ImageSet, device: torch.device, processes: int = 1) -> Config:

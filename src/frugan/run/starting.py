@@ -27,7 +27,7 @@ from frugan.run.log import event_writer
 from frugan.run.loop import run_steps
 from frugan.run.material import Material, gather
 from frugan.run.opening import load
-from frugan.run.planning import effort, projected_network, resolved
+from frugan.run.planning import critic_settled, effort, resolved
 from frugan.run.position import Checkpoint
 from frugan.run.signals import Stopped, stop_requests
 from frugan.run.transfer import Donor
@@ -66,8 +66,7 @@ def start(
     with ExitStack() as stack:
         command = _entered(stack, folder, config, quiet, started)
         material = gather(data, config, effort(config, command.device))
-        network = command.world.agree(projected_network(config, command.display.note))
-        config = replace(config, projected=replace(config.projected, network=network))
+        config = replace(config, projected=command.world.agree(critic_settled(config, command.display.note).projected))
         config = resolved(config, material.train, command.device, command.world.size)
         engine = build_engine(config, material.train, material.intensity, command.device, command.world)
         inherited = {} if donor is None else donor.give(engine, material, command.display.note)

@@ -17,7 +17,7 @@ from frugan.config.schema import as_data
 from frugan.errors import FruganError
 from frugan.metrics import load_judge
 from frugan.metrics.scorecard import FEWEST
-from frugan.run.planning import effort, resolved
+from frugan.run.planning import critic_settled, effort, resolved
 from frugan.study.definition import Case, Study, located
 from frugan.study.grid import Cell, cells
 from frugan.study.sources import Origin, Prepared, domain, prepare
@@ -83,13 +83,15 @@ def _case_jobs(group: list[Cell], origin: Origin, out: Path, device: torch.devic
         # One thread for each run on a CPU, so that times and results do not depend on the number of workers.
         threads = cell.config.hardware.threads or (1 if device.type == "cpu" else None)
         hardware = replace(cell.config.hardware, device=device.type, threads=threads)
-        config = replace(resolved(cell.config, data.images.size, device, 1), hardware=hardware, judge=picker)
+        said: list[str] = []
+        decided = critic_settled(cell.config, said.append)
+        config = replace(resolved(decided, data.images, device), hardware=hardware, judge=picker)
         if config.seed == case.seeds[0]:
             with located(f"row {cell.row!r}"):
                 _require_trainable(config, data)
         key = _key(images, as_data(replace(config, judge=replace(picker, weights=None), tensorboard=False)))
         result = out / "results" / f"{key}-{method}.json"
-        jobs.append(Job(replace(cell, config=config), origin, judge, notes, out / "runs" / key, result))
+        jobs.append(Job(replace(cell, config=config), origin, judge, (*notes, *said), out / "runs" / key, result))
     return jobs
 
 

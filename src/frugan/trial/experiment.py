@@ -20,7 +20,7 @@ from frugan.errors import FruganError
 from frugan.hardware import choose_device, tuned
 from frugan.metrics import copies
 from frugan.presets import changed, configure
-from frugan.run.planning import choose_size, effort
+from frugan.run.planning import choose_size, critic_settled, effort
 from frugan.seeding import derived_seed
 from frugan.trial.design import Design
 from frugan.trial.intervals import Tally
@@ -69,7 +69,7 @@ def run_trial(
         require_unused(home)
     images = _read(data, config, device)
     parts = _folds(images, design.folds, config.seed)
-    config = replace(config, size="{}x{}".format(*images.size))
+    config = critic_settled(replace(config, size="{}x{}".format(*images.size)), progress)
     with ExitStack() as stack:
         stack.enter_context(tuned(device, config.hardware.threads))
         runs = home or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="frugan-trial-")))

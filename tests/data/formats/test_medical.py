@@ -1,3 +1,4 @@
+import gdcm
 import nibabel
 import numpy as np
 import pydicom
@@ -202,3 +203,23 @@ def test_scans_on_unlike_scales_are_pointed_out(tmp_path, scan):
     for name, divisor, noted in [("a", 1, False), ("b", 2, False), ("c", 40, True)]:
         save_nifti(tmp_path / f"{name}.nii", scan(5, 5, 2) // divisor)
         assert any("fourfold" in note for note in read(tmp_path).notes) == noted
+
+
+@pytest.mark.parametrize("syntax", ["JPEGLosslessProcess14_1", "JPEGLSLossless", "JPEG2000Lossless"])
+def test_hospital_compressions_give_the_same_pixels(tmp_path, scan, syntax):
+    stored, reader, change, writer = (
+        scan(32, 32),
+        gdcm.ImageReader(),
+        gdcm.ImageChangeTransferSyntax(),
+        gdcm.ImageWriter(),
+    )
+    reader.SetFileName(str(save_dicom(tmp_path / "plain.dcm", stored, bits=16)))
+    assert reader.Read()
+    change.SetTransferSyntax(gdcm.TransferSyntax(getattr(gdcm.TransferSyntax, syntax)))
+    change.SetInput(reader.GetImage())
+    assert change.Change()
+    writer.SetFileName(str(tmp_path / "packed.dcm"))
+    writer.SetFile(reader.GetFile())
+    writer.SetImage(change.GetOutput())
+    assert writer.Write() and pydicom.dcmread(tmp_path / "packed.dcm").file_meta.TransferSyntaxUID.is_compressed
+    assert np.array_equal(read(tmp_path / "packed.dcm").images[0, ..., 0], stored)
