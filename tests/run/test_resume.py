@@ -177,3 +177,11 @@ def test_a_cut_checkpoint_gets_a_clear_error(tmp_path, trained_run):
     run.checkpoint.write_bytes(run.checkpoint.read_bytes()[:-100])
     with pytest.raises(frugan.FruganError, match="cut short"):
         frugan.resume(run.path, steps=40)
+
+
+def test_a_run_that_lost_its_checkpoint_keeps_its_model(tmp_path, trained_run):
+    folder = RunFolder(shutil.copytree(trained_run, tmp_path / "run"))
+    folder.checkpoint.unlink()
+    with pytest.raises(frugan.FruganError, match=r"is missing.*--init"):
+        frugan.resume(folder.path, steps=1)
+    assert folder.model.read_bytes() == RunFolder(trained_run).model.read_bytes()

@@ -106,6 +106,11 @@ def resume(
     """
     started, folder = started or time.monotonic(), RunFolder(Path(run).expanduser())
     config, source = folder.description()
+    if folder.model.exists() and not folder.checkpoint.exists():  # starting again would overwrite the model
+        raise FruganError(
+            f"{folder.checkpoint} is missing, so the run cannot continue; to go on from its model, "
+            f"start a new run with --init {run}"
+        )
     with ExitStack() as stack:
         command = _entered(stack, folder, config, quiet, started)
         if command.world.rank == 0:
