@@ -189,3 +189,11 @@ def test_help_does_not_import_torch():
     )
     imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "'frugan.cli.train'" in imported and "'torch'" not in imported and "'numpy'" not in imported
+
+
+def test_samples_that_no_filter_has_passed_stay_private(tmp_path):
+    for seed in (0, 1):
+        images = np.random.default_rng(seed).integers(0, 255, (9, 16, 16), dtype=np.uint8)
+        frugan.train(images, tmp_path / str(seed), steps=1, seed=seed, **SETTINGS)
+    for name, versions in (("samples.png", 1), ("private/samples.png", 2)):
+        assert len({(tmp_path / run / name).read_bytes() for run in "01"}) == versions

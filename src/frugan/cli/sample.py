@@ -83,7 +83,8 @@ def _notes(model: "Model", tally: "Tally", keep_copies: bool) -> list[str]:
     if keep_copies:
         return ["Copies of training images were not filtered out, as you asked.", audit, *inherited]
     if model.copies is None:
-        return ["Copies were not filtered out: only a run folder, with its private/, can do that.", audit, *inherited]
+        unable = "only a run folder, with its private/, can do that, and only one trained on 10 images or more"
+        return [f"Copies were not filtered out: {unable}.", audit, *inherited]
     return [f"Copies of training images that were redrawn: {tally.redrawn:,}.", *inherited]
 
 

@@ -39,18 +39,24 @@ def draw_grid(model: Model, material: Material, folder: RunFolder) -> Tensor | N
         tiles = torch.cat([filled(model, columns, name) for name in model.classes])
     else:
         tiles = filled(model, STRIP * (8 if max(model.shape) <= 128 else 2))
+    if model.copies is None:
+        _keep_private(tiles, folder, "samples.png", "With so few images, samples may be copies")
+        return None
     save_sheet(tiles, folder.samples, STRIP)
     return tiles[torch.linspace(0, len(tiles) - 1, STRIP).long()]
 
 
 def _draw_translations(model: Model, material: Material, folder: RunFolder) -> None:
-    """A translation keeps its input's layout, such as a patient's anatomy, so ``samples.png`` only points to them."""
+    """A translation keeps its input's layout, such as a patient's anatomy."""
     inputs = at_most(material.train, 2 * STRIP)
     pairs = torch.stack([material.unit(inputs)[:], outputs(model, material, inputs, len(inputs), 0)], 1)
-    save_sheet(pairs.flatten(0, 1), folder.private / "translations.png", STRIP)
+    _keep_private(pairs.flatten(0, 1), folder, "translations.png", "Translations show your images")
+
+
+def _keep_private(tiles: Tensor, folder: RunFolder, name: str, reason: str) -> None:
+    """Put the grid in ``private/``, and in ``samples.png`` only a card that points to it."""
+    save_sheet(tiles, folder.private / name, STRIP)
     card = Image.new("RGB", (520, 70), "white")
-    ImageDraw.Draw(card).text(
-        (12, 12), "Translations show your images, so they are in\nprivate/translations.png", "black", font_size=18
-    )
+    ImageDraw.Draw(card).text((12, 12), f"{reason},\nso they are in private/{name}", "black", font_size=18)
     with replacing(folder.samples) as scratch:
         card.save(scratch, "PNG")
