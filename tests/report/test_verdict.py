@@ -94,5 +94,9 @@ def test_the_history_is_put_in_words(past, step, words):
 def test_the_limits_of_the_evidence_are_stated():
     sentences = said(held_out=0, judge="random-filters", fine_tuned=True)
     assert tone(sentences, "fine-tuned from another") == "caution"
-    assert tone(sentences, "No images were held out") == tone(sentences, "not whether objects or anatomy") == "caution"
+    assert (
+        tone(sentences, "Too few images were held out")
+        == tone(sentences, "not whether objects or anatomy")
+        == "caution"
+    )
     assert tone(sentences, "cannot tell the samples") == "neutral"

@@ -16,13 +16,14 @@ from PIL import Image
 import frugan
 from frugan.cli import main
 from frugan.config import Config
+from frugan.data import read
 from frugan.metrics import CopyDetector, load_judge
 from frugan.model import Model
 from frugan.run.conclusion import SEED, conclude
 from frugan.run.folder import RunFolder, Source
 from frugan.run.log import Log, records
 from frugan.run.material import gather
-from frugan.run.scoring import Scorer
+from frugan.run.scoring import Scorer, at_most
 
 HOSTILE = "<script>document.title='hacked'</script><img src=x>"
 
@@ -97,7 +98,7 @@ def test_a_copier_is_exposed(copier):
     samples = torch.cat([part.images for part in model.draw(200, SEED, keep_copies=True)])
     planted = (samples[:, None] == model.generator.images).flatten(2).all(2).any(1)
     assert facts["copy_rate"] == pytest.approx(int(planted.sum()) / 200, abs=0.02)
-    for words in ("No checkpoint was sound", "are copies of training", "No images were held out", "diverged once"):
+    for words in ("No checkpoint was sound", "are copies of training", "Too few images were held out", "diverged once"):
         assert words in " ".join(facts["verdict"])
     assert (folder.private / "nearest.png").exists()
 
@@ -168,3 +169,30 @@ def test_cyclegan_is_scored_both_ways_and_shows_no_picture(tmp_path, tiny):
     for way in (model.classes, model.classes[::-1]):
         assert "translations from {} to {}".format(*way) in " ".join(model.facts["verdict"])
     assert page.values("src") == []
+
+
+@pytest.mark.parametrize(
+    ("sizes", "counts"),
+    [
+        ({"trainA": 10, "trainB": 12, "testA": 11}, [[12, 10], [10, 12]]),
+        ({"trainA": 10, "trainB": 12, "testA": 11, "testB": 1}, [[12, 10], [10, 12]]),
+        ({"trainA": 12, "trainB": 1}, None),
+    ],
+)
+def test_cyclegan_finishes_with_few_images_of_one_domain(tmp_path, tiny, sizes, counts):
+    random = np.random.default_rng(0)
+    for name, size in sizes.items():
+        (tmp_path / "data" / name).mkdir(parents=True)
+        for number, pixels in enumerate(random.integers(0, 255, (size, 32, 32), dtype=np.uint8)):
+            Image.fromarray(pixels).save(tmp_path / "data" / name / f"{number}.png")
+    main(
+        ["train", str(tmp_path / "data"), "--out", str(tmp_path / "run"), "--preset", "cyclegan", "--steps", "1", *tiny]
+    )
+    scores = frugan.load(tmp_path / "run").facts.get("scores")
+    assert (scores and [scores[f"{way}/kid"]["counts"] for way in ("a_to_b", "b_to_a")]) == counts
+
+
+def test_a_rare_domain_is_not_lost_among_the_images_that_are_judged():
+    images = read(np.random.default_rng(0).integers(0, 255, (1000, 2, 2, 1), dtype=np.uint8))
+    lopsided = replace(images, labels=(np.arange(1000) < 10).astype(np.int64), classes=("A", "B"))
+    assert np.bincount(at_most(lopsided, 64, evenly=True).labels).tolist() == [32, 10]

@@ -24,7 +24,7 @@ class Assessment:
     """What is known of the model that a run kept."""
 
     cards: Sequence[Scorecard]
-    """One; or for a model that translates, one from each of its `domains`. It is empty where images were too few."""
+    """One; or for a model that translates, one from each of its `domains`."""
     findings: Findings
     history: History
     step: int

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from frugan.metrics import Scorecard
+from frugan.metrics.scorecard import FEWEST
 from frugan.report.assessment import Assessment
 
 NEAR_FLOOR = 0.8
@@ -69,8 +70,6 @@ def _faults(assessment: Assessment) -> Iterator[Sentence]:
 
 
 def _quality(card: Scorecard, subject: str) -> Sentence:
-    if not card.scores:
-        return Sentence("caution", f"The {subject} have no score: there are too few real images to compare them with.")
     distance = card.scores.get("kid", card.scores["fd"])
     precision, recall = card.scores["precision"].floor, card.scores["recall"].floor
     if distance.floor is None or precision is None or recall is None:
@@ -146,8 +145,9 @@ def _limits(assessment: Assessment) -> Iterator[Sentence]:
     if not assessment.held_out:
         yield Sentence(
             "caution",
-            "No images were held out, so the scores compare with the training images and flatter a model that "
-            "memorises them. Holding out needs at least 10 images to spare: add images, or raise `--data.holdout`.",
+            "Too few images were held out, so the scores compare with the training images and flatter a model that "
+            f"memorises them. It takes at least {FEWEST}{' of each domain' * bool(assessment.domains)}: add images, "
+            "or raise `--data.holdout`, or enlarge your own val and test sets.",
         )
     if assessment.fine_tuned:
         yield Sentence(

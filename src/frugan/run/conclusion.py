@@ -13,7 +13,6 @@ from torch import Tensor
 from frugan.atomic import replacing
 from frugan.config import Config
 from frugan.metrics import Scorecard, compare, examine
-from frugan.metrics.scorecard import FEWEST
 from frugan.model import Model
 from frugan.report import Assessment, History, render, verdict
 from frugan.run.folder import RunFolder
@@ -83,12 +82,10 @@ def _cards(scorer: Scorer, samples: Tensor, translates: bool) -> list[Scorecard]
     """Scores against the reference images. If those were held out, training images give the floors."""
     material, reference = scorer.material, scorer.reference
     judge = replace(scorer.judge, note=None)  # the note may quote a path
-    fake, others = judge.features(samples), at_most(material.train, len(samples))
+    fake, others = judge.features(samples), at_most(material.train, len(samples), translates)
     other = judge.features(material.unit(others)) if material.reference is material.held else None
 
     def card(real_rows: np.ndarray, fake_rows: np.ndarray, other_rows: np.ndarray) -> Scorecard:
-        if min(real_rows.sum(), fake_rows.sum()) < FEWEST:
-            return Scorecard({}, (f"No scores: they need at least {FEWEST} images of each domain to score on.",))
         return compare(
             judge,
             scorer.features[torch.from_numpy(real_rows)],

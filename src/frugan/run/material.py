@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from frugan.config import Config, parse_size
 from frugan.data import ImageSet, Intensity, hold_out, read, subset
 from frugan.errors import FruganError
@@ -18,6 +20,8 @@ class Material:
     """Never trained on. It may be empty."""
     intensity: Intensity
     fingerprint: str
+    translates: bool = False
+    """Whether the classes are a CycleGAN's two domains."""
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -26,7 +30,7 @@ class Material:
     @property
     def reference(self) -> ImageSet:
         """What samples are scored against: the held-out images, or with too few of those the training images."""
-        return self.held if len(self.held) >= FEWEST else self.train
+        return self.held if can_score(self.held, self.translates) else self.train
 
     def unit(self, images: ImageSet) -> UnitImages:
         return UnitImages(images.images, self.intensity)
@@ -37,6 +41,17 @@ class Material:
         classes = f" in {len(train.classes)} classes" if train.classes else ""
         size = "{}x{}".format(*train.size)
         return f"Training on {len(train):,} {kind} {self.intensity.dtype} images{classes} at {size}{held}."
+
+
+def can_score(images: ImageSet, translates: bool) -> bool:
+    """Whether there are enough images to score against. Translations are scored in each domain apart."""
+    return (np.bincount(np.asarray(images.labels), minlength=2).min() if translates else len(images)) >= FEWEST
+
+
+def divide(images: ImageSet, share: float, seed: int, translates: bool = False) -> tuple[ImageSet, ImageSet]:
+    """Training and held-out images. A share too small to score against is trained on instead."""
+    train, held = hold_out(images, share, seed)
+    return (train, held) if can_score(held, translates) else hold_out(images, 0, seed)
 
 
 def gather(data: Any, config: Config, effort: float) -> Material:
@@ -53,8 +68,6 @@ def gather(data: Any, config: Config, effort: float) -> Material:
     )
     if translates and len(images.classes) != 2:
         raise FruganError(f"CycleGAN needs two folders of images, trainA and trainB; found {len(images.classes)}")
-    train, held = hold_out(images, reading.holdout if config.scoring else 0, config.seed)
-    if len(held) < FEWEST:
-        train, held = hold_out(images, 0, config.seed)
+    train, held = divide(images, reading.holdout if config.scoring else 0, config.seed, translates)
     train = subset(train, reading.subset, config.seed)
-    return Material(train, held, Intensity.fit(train), images.fingerprint())
+    return Material(train, held, Intensity.fit(train), images.fingerprint(), translates)

@@ -48,7 +48,7 @@ def draw_grid(model: Model, material: Material, folder: RunFolder) -> Tensor | N
 
 def _draw_translations(model: Model, material: Material, folder: RunFolder) -> None:
     """A translation keeps its input's layout, such as a patient's anatomy."""
-    inputs = at_most(material.train, 2 * STRIP)
+    inputs = at_most(material.train, 2 * STRIP, evenly=True)
     pairs = torch.stack([material.unit(inputs)[:], outputs(model, material, inputs, len(inputs), 0)], 1)
     _keep_private(pairs.flatten(0, 1), folder, "translations.png", "Translations show your images")
 

@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -28,9 +29,15 @@ class Mark:
     """Neither copying nor collapsed."""
 
 
-def at_most(images: ImageSet, count: int) -> ImageSet:
-    """A fixed random choice of ``count`` images."""
-    return images if len(images) <= count else images.take(shuffled(len(images))[:count].numpy())
+def at_most(images: ImageSet, count: int, evenly: bool = False) -> ImageSet:
+    """A fixed random choice of ``count`` images; or, ``evenly``, of up to half as many from each of two domains."""
+    if len(images) <= count:
+        return images
+    order = shuffled(len(images)).numpy()
+    if evenly:
+        domains = np.asarray(images.labels)[order]
+        order = np.concatenate([order[domains == domain][: count // 2] for domain in (0, 1)])
+    return images.take(order[:count])
 
 
 def outputs(model: Model, material: Material, inputs: ImageSet, count: int, seed: int) -> Tensor:
@@ -47,7 +54,7 @@ class Scorer:
 
     def __init__(self, judge: Judge, material: Material, detector: CopyDetector | None, count: int) -> None:
         self.judge, self.material, self.detector, self.count = judge, material, detector, count
-        self.reference = at_most(material.reference, count)
+        self.reference = at_most(material.reference, count, material.translates)
         began = time.monotonic()
         self.features: Features = judge.features(material.unit(self.reference))
         self.seconds_per_image = (time.monotonic() - began) / len(self.reference)

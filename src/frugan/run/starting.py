@@ -25,7 +25,7 @@ from frugan.run.folder import RunFolder, Source
 from frugan.run.keeper import Keeper
 from frugan.run.log import event_writer
 from frugan.run.loop import run_steps
-from frugan.run.material import Material, gather
+from frugan.run.material import Material, can_score, gather
 from frugan.run.opening import load
 from frugan.run.planning import critic_settled, effort, resolved
 from frugan.run.position import Checkpoint
@@ -181,10 +181,11 @@ def _extended(config: Config, checkpoint: Checkpoint, minutes: float | None, ste
 def _judge(config: Config, material: Material, command: _Command) -> Judge | None:
     if not config.scoring or command.world.rank > 0:
         return None
-    if len(material.train) < FEWEST:
+    if not can_score(material.train, material.translates):
+        fewest = f"{FEWEST} images{' of each domain' * material.translates}"
         if config.minutes is None and config.steps is None:
-            raise FruganError(f"fewer than {FEWEST} images cannot be scored to end the run; give --minutes or --steps")
-        command.display.note(f"There will be no scores and no report: they need at least {FEWEST} images.")
+            raise FruganError(f"fewer than {fewest} cannot be scored to end the run; give --minutes or --steps")
+        command.display.note(f"There will be no scores and no report: they need at least {fewest}.")
         return None
     train, settings = material.train, config.judge
     labels = None if train.labels is None else torch.tensor(train.labels)
