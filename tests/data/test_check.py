@@ -53,3 +53,11 @@ def test_check_refuses_a_size_that_would_not_train(source, capsys):
     with pytest.raises(SystemExit):
         main(["check", str(source), "--size", "8"])
     assert "needs a --size of 16 to" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("count", "held"), [(60, 0), (100, 10)])
+def test_check_reports_the_split_that_training_uses(tmp_path, noise, capsys, count, held):
+    np.savez(tmp_path / "set.npz", images=noise(count, 16, 16))
+    main(["check", str(tmp_path / "set.npz"), "--sheet", str(tmp_path / "sheet.png"), "--json"])
+    found = json.loads(capsys.readouterr().out)
+    assert (found["train"], found["held_out"]) == (count - held, held)

@@ -108,10 +108,11 @@ def _draw(images: "ImageSet", path: Path | None) -> Path:
 
 
 def _findings(images: "ImageSet") -> dict[str, Any]:
-    from frugan.data import Intensity, hold_out
+    from frugan.data import Intensity
+    from frugan.run.material import divide
 
     window = Intensity.fit(images)
-    train, held = hold_out(images, DataConfig.holdout, seed=0)
+    train, held = divide(images, DataConfig.holdout, seed=0)
     counts = Counter([] if images.labels is None else images.labels.tolist())
     return {
         "images": len(images),
