@@ -53,6 +53,8 @@ def test_a_run_kept_among_the_images_and_a_link_loop_add_nothing(tmp_path, save)
     (tmp_path / "runs/a/config.toml").touch()
     (tmp_path / "runs/loop").symlink_to(tmp_path)
     assert read(tmp_path).names == ("a.png",)
+    with pytest.raises(FruganError, match="is a run, not a set of images"):
+        read(tmp_path / "runs/a")
 
 
 def test_an_empty_file_and_half_a_jpeg_are_named_together(tmp_path, save, noise):

@@ -47,6 +47,8 @@ def listing(path: Path) -> Iterator[tuple[list[File], list[str]]]:
     """The source's files, and the names of the hidden files and folders that systems and editors leave in it."""
     if not path.exists():
         raise FruganError(f"{path} does not exist; give a folder, a zip or an npz of images")
+    if _is_run(path):
+        raise FruganError(f"{path} is a run, not a set of images; `frugan sample` draws images from its model")
     if path.is_dir():
         yield _sorted(_walk(path), path)
     elif path.suffix.lower() != ".zip":
