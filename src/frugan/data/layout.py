@@ -55,7 +55,8 @@ def read_layout(parts: Sequence[Part], labelled: bool, groups: Sequence[str] | N
 
     ``groups`` are the parts' groups, where the user has stated them.
     """
-    places = [_place(part) for part in parts]
+    lookalikes = _classes_named_like_splits(parts)
+    places = [_place(part, lookalikes) for part in parts]
     while all(place.folders[:1] == places[0].folders[:1] != [] for place in places):
         for place in places:
             del place.folders[0]
@@ -72,12 +73,32 @@ def read_layout(parts: Sequence[Part], labelled: bool, groups: Sequence[str] | N
     return list(map(Marks, labels, subjects, (place.split for place in places))), notes
 
 
-def _place(part: Part) -> _Place:
-    place = _Place(part, [])
-    for folder in part.name.split("/")[:-1]:
-        if domain := re.fullmatch(r"(train|val|test)[-_]?([AB])", folder):
+def _split_of(folder: str) -> str | None:
+    return split_named(re.sub(r"[-_ ]?(set|data|images)$", "", folder.lower()))
+
+
+def _classes_named_like_splits(parts: Sequence[Part]) -> set[str]:
+    """The paths of such folders: train beside bus and tram, or valid beside invalid, with no other split in sight."""
+    siblings = defaultdict(set)
+    for parent, _, name in {part.name.rpartition("/")[0].rpartition("/") for part in parts}:
+        siblings[parent].add(name)
+    found = set()
+    for parent, names in siblings.items():
+        like = [name for name in names if _split_of(name)]
+        others = {name.lower() for name in names if name and not _split_of(name)}
+        if len(like) == 1 and {"train": len(others) > 1, "valid": "invalid" in others}.get(like[0].lower()):
+            found.add(f"{parent}/{like[0]}".lstrip("/"))
+    return found
+
+
+def _place(part: Part, lookalikes: set[str]) -> _Place:
+    place, folders = _Place(part, []), part.name.split("/")[:-1]
+    for depth, folder in enumerate(folders, 1):
+        if "/".join(folders[:depth]) in lookalikes:
+            place.folders.append(folder)
+        elif domain := re.fullmatch(r"(train|val|test)[-_]?([AB])", folder):
             place.split, place.domain = domain[1], domain[2]
-        elif split := split_named(re.sub(r"[-_ ]?(set|data|images)$", "", folder.lower())):
+        elif split := _split_of(folder):
             place.split = split
         else:
             place.folders.append(folder)
