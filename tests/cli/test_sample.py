@@ -11,7 +11,7 @@ from PIL import Image
 
 import frugan
 from frugan.cli import main
-from frugan.data import Intensity
+from frugan.data import Intensity, read
 from frugan.metrics import CopyDetector
 from frugan.model import FRAMES
 from frugan.run import opening
@@ -148,3 +148,16 @@ def test_sampling_imports_no_slow_library(trained_run, tmp_path):
     code = "import sys, frugan.cli; frugan.cli.main(sys.argv[1:]); print({'timm', 'matplotlib'} & set(sys.modules))"
     command = [sys.executable, "-c", code, "sample", trained_run, "--count", "1", "--out", tmp_path / "a.png"]
     assert subprocess.run(command, capture_output=True, text=True, check=True).stdout.endswith("set()\n")
+
+
+def test_samples_never_join_the_training_images(sample, tmp_path, tiny):
+    (tmp_path / "photos").mkdir()
+    Image.new("L", (16, 16), 90).save("photos/a.png")
+    main(["train", "photos", "--out", "photos/run", "--steps", "1", "--no-scoring", *tiny])
+    for out in FORMS:
+        status, said = sample("photos/run", "--out", f"photos/{out}")
+        assert status == 1 and "would be read as real" in said
+    with pytest.raises(SystemExit):
+        main(["export", "photos/run", "--out", "photos/hub"])
+    assert [sample("photos/run", "--count", "1", "--out", out)[0] for out in ("photos/run/new", "new")] == [0, 0]
+    assert read("photos").names == ("a.png",)

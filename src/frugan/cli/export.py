@@ -36,8 +36,11 @@ def export(
 
     from frugan.export import export_hub, export_onnx
     from frugan.export.description import description
+    from frugan.run.folder import RunFolder
     from frugan.run.opening import load
 
+    if suffix != ".onnx":  # a folder comes with a grid of samples
+        RunFolder(Path(source).expanduser()).require_apart(out)
     model = load(source, "cpu")
     described, difference = description(model), None
     if suffix == ".onnx":

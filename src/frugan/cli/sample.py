@@ -46,9 +46,11 @@ def sample(
     from rich.console import Console
     from rich.progress import Progress
 
+    from frugan.run.folder import RunFolder
     from frugan.run.opening import load
     from frugan.sampling import ANIMATIONS, save_samples
 
+    RunFolder(Path(source).expanduser()).require_apart(out.expanduser())
     model, console = load(source, device), Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("sampling", total=None)

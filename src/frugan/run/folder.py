@@ -67,6 +67,17 @@ class RunFolder:
         if not (self.config.is_file() and self.source.is_file()):
             raise FruganError(f"{self.path} is not a run: it needs the config.toml and private/ that training wrote")
 
+    def require_apart(self, out: Path) -> None:
+        """If this is a run, refuse a place for its output where that would later be read as training images."""
+        if not self.source.is_file() or (data := self._stored_source().data) is None:
+            return
+        place, images = out.resolve(), Path(data).resolve()
+        if images in place.parents and not place.is_relative_to(self.path.resolve()):
+            raise FruganError(
+                f"{out} is inside the folder of training images, where what is written would be read as real; "
+                f"choose an --out outside {images}, or inside {self.path}"
+            )
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Be the only process that writes here. The system frees the lock when its holder dies."""
@@ -90,8 +101,12 @@ class RunFolder:
     def description(self) -> tuple[Config, Source]:
         """What `describe` stored."""
         self.require_run()
+        return updated(Config(), read_toml(self.config)), self._stored_source()
+
+    def _stored_source(self) -> Source:
         try:
-            source = Source(**json.loads(self.source.read_bytes()))
+            return Source(**json.loads(self.source.read_bytes()))
         except (ValueError, TypeError) as error:
-            raise FruganError(f"{self.source} is damaged, so the run cannot continue; its model still opens") from error
-        return updated(Config(), read_toml(self.config)), source
+            raise FruganError(
+                f"{self.source} is damaged, so the run cannot continue; {MODEL_FILE} still opens"
+            ) from error
