@@ -6,13 +6,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from frugan.errors import FruganError
 from frugan.model import Model
 from frugan.presets import configure, read_toml
 from frugan.run.starting import start
 
 
 def train(
-    data: Any,
+    data: Any = None,
     /,
     out: str | os.PathLike[str] | None = None,
     *,
@@ -20,12 +21,13 @@ def train(
     config: str | os.PathLike[str] | None = None,
     init: str | os.PathLike[str] | None = None,
     quiet: bool = False,
-    **settings: Mapping[str, Any] | float | str | None,
+    **settings: Any,
 ) -> Model:
     """Train a generator, and return the best one. Ctrl-C saves the run and then raises `KeyboardInterrupt`.
 
     Args:
-        data: the path of a folder, zip, array file or volume; an array or tensor; or a torch Dataset.
+        data: the path of a folder, zip, array file or volume; an array or tensor; or a torch Dataset. As a keyword,
+            ``data`` may also be that section of the settings: ``train("photos/", data={"mirror": True})``.
         out: a new folder for the run. Default: ``runs/001``, or the next number that is free.
         preset: the recipe to start from; `frugan presets` lists them.
         config: a TOML file of settings, which override the preset's.
@@ -34,5 +36,9 @@ def train(
         settings: fields of `frugan.config.Config`, which override both: ``minutes=5``, ``optim={"batch": 32}``.
     """
     started = time.monotonic()
-    layers = [] if config is None else [read_toml(Path(config))]
+    if data is None:
+        data = settings.pop("data", None)
+        if data is None or isinstance(data, Mapping):
+            raise FruganError('give the images first, as in frugan.train("photos/", minutes=5)')
+    layers = [] if config is None else [read_toml(Path(config).expanduser())]
     return start(data, configure(preset, *layers, settings), out, init=init, quiet=quiet, started=started)

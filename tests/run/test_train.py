@@ -197,3 +197,12 @@ def test_samples_that_no_filter_has_passed_stay_private(tmp_path):
         frugan.train(images, tmp_path / str(seed), steps=1, seed=seed, **SETTINGS)
     for name, versions in (("samples.png", 1), ("private/samples.png", 2)):
         assert len({(tmp_path / run / name).read_bytes() for run in "01"}) == versions
+
+
+def test_python_callers_may_name_the_data_and_pass_paths_and_numpy_numbers(tmp_path, shapes):
+    settings = SETTINGS | {"judge": {"weights": tmp_path}, "optim": {"critic_rate": np.float64(0.5)}}
+    model = frugan.train(data=shapes, out=tmp_path / "run", steps=np.int64(2), scoring=False, **settings)
+    assert (model.facts["images"], model.facts["step"]) == (60, 2)
+    assert tomllib.loads((tmp_path / "run/config.toml").read_text())["optim"]["critic_rate"] == 0.5
+    with pytest.raises(frugan.FruganError, match="give the images first"):
+        frugan.train(data={"mirror": True})

@@ -3,6 +3,8 @@
 import dataclasses
 import difflib
 import math
+import numbers
+import os
 import types
 import typing
 from collections.abc import Mapping
@@ -80,6 +82,16 @@ def _converted(value: Any, kind: Any, name: str) -> Any:
         if len(kinds) != len(items):
             raise FruganError(f"{name} takes {len(kinds)} values, not {value!r}")
         return tuple(_converted(item, item_kind, name) for item, item_kind in zip(items, kinds, strict=True))
+    value = _plain(value)
     if type(value) is kind or (type(value) is int and kind in (float, str) and abs(value) < 2**63):
         return kind(value)
     raise FruganError(f"{name} must be {_KINDS[kind]}, not {value!r}")
+
+
+def _plain(value: Any) -> Any:
+    """A path as text, and one of NumPy's numbers as Python's."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, numbers.Real) and not isinstance(value, int):
+        return int(value) if isinstance(value, numbers.Integral) else float(value)
+    return value
