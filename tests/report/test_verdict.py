@@ -100,3 +100,10 @@ def test_the_limits_of_the_evidence_are_stated():
         == "caution"
     )
     assert tone(sentences, "cannot tell the samples") == "neutral"
+
+
+def test_a_leak_is_answered_by_dag_only_where_that_was_not_used_and_is_no_rate_after_a_collapse():
+    leaky = replace(CLEAN, leaks={"rotated": Leak("leaks", 0.3, (0.2, 0.4))})
+    assert tone(said(findings=leaky), "--preset dag") == tone(said(findings=leaky, uses_dag=True), "used DAG") == "bad"
+    assert "--preset dag" not in " ".join(said(findings=leaky, uses_dag=True))
+    assert "rotated" in leaky.problems[0] and "rotated" not in " ".join(replace(leaky, variety=0.01).problems)

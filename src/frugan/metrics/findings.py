@@ -50,10 +50,15 @@ class Findings:
         found = ["The samples hardly vary: the generator has collapsed."] if self.collapsed else []
         if self.copying:
             found.append(f"{self.copy_rate:.0%} of the samples are copies of training images.")
-        return found + [
+        return found + self.leak_sentences
+
+    @property
+    def leak_sentences(self) -> list[str]:
+        """One for each leak; but none after a collapse, as one odd picture, repeated, is no rate."""
+        return [
             f"About {leak.rate:.0%} of the samples are {kind}, beyond what the real images show."
             for kind, leak in self.leaks.items()
-            if leak.verdict == "leaks"
+            if leak.verdict == "leaks" and not self.collapsed
         ]
 
     def summary(self) -> dict[str, Any]:

@@ -34,6 +34,7 @@ class Assessment:
     judge: str
     domains: tuple[str, ...] = ()
     fine_tuned: bool = False
+    uses_dag: bool = False
 
     @property
     def subjects(self) -> list[str]:

@@ -60,13 +60,13 @@ def _faults(assessment: Assessment) -> Iterator[Sentence]:
             "Sampling from the run folder filters them, but the model file alone does not: keep it as private as the "
             "images, and train on more images or for less time.",
         )
-    for kind, leak in findings.leaks.items():
-        if leak.verdict == "leaks" and not findings.collapsed:  # one odd picture, repeated, is no rate
-            yield Sentence(
-                "bad",
-                f"About {leak.rate:.0%} of the samples are {kind}, beyond what the real images show. "
-                "If an augmentation did this, train with `--preset dag`; otherwise train for longer.",
-            )
+    advice = (
+        "This run used DAG, so the likelier cause is too little training: train for longer."
+        if assessment.uses_dag
+        else "If an augmentation did this, train with `--preset dag`; otherwise train for longer."
+    )
+    for leak in findings.leak_sentences:
+        yield Sentence("bad", f"{leak} {advice}")
 
 
 def _quality(card: Scorecard, subject: str) -> Sentence:

@@ -66,6 +66,7 @@ def conclude(model: Model, scorer: Scorer, config: Config, folder: RunFolder, lo
         scorer.judge.name,
         model.classes if translates else (),
         "fine_tuned" in model.facts,
+        config.augment.scheme == "dag",
     )
     strips = {
         mark["step"]: path for mark in history.marks if (path := folder.progress / f"{mark['step']}.png").exists()
