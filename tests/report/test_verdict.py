@@ -107,3 +107,8 @@ def test_a_leak_is_answered_by_dag_only_where_that_was_not_used_and_is_no_rate_a
     assert tone(said(findings=leaky), "--preset dag") == tone(said(findings=leaky, uses_dag=True), "used DAG") == "bad"
     assert "--preset dag" not in " ".join(said(findings=leaky, uses_dag=True))
     assert "rotated" in leaky.problems[0] and "rotated" not in " ".join(replace(leaky, variety=0.01).problems)
+
+
+def test_many_flagged_samples_are_no_clean_bill_where_real_images_are_flagged_too():
+    sentences = said(findings=replace(CLEAN, copy_rate=0.25, calibration=Calibration(0.5, 0.29, 0.28, 0, 114)))
+    assert tone(sentences, "Copying cannot be ruled out") == "caution" and "No copying" not in " ".join(sentences)

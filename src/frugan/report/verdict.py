@@ -14,6 +14,8 @@ FEW_REAL = 100
 EARLY = 0.7
 """The share of the steps whose best score the rest must beat, for a run to be still improving."""
 CLEAR_CHANGE = 0.1
+MANY_FLAGGED = 0.05
+"""A share of flagged samples that is no clean bill, even where as many real images are flagged."""
 BLIND_SPOTS = {
     "random-filters": "The judge was a set of random filters: it sees colour, texture and layout, but not whether "
     "objects or anatomy make sense. Look at the samples, and score with DINOv2 when its weights are at hand.",
@@ -95,12 +97,18 @@ def _quality(card: Scorecard, subject: str) -> Sentence:
 def _clearances(assessment: Assessment) -> Iterator[Sentence]:
     findings = assessment.findings
     if not (assessment.domains or findings.copying):
-        yield Sentence(
-            "good",
-            f"No copying was found: {findings.copy_rate:.1%} of {findings.counts[1]:,} samples were flagged, as are "
-            f"{findings.calibration.false_alarm_rate:.1%} of fresh real images. That is evidence, not a privacy "
-            "guarantee.",
+        rates = (
+            f"{findings.copy_rate:.1%} of {findings.counts[1]:,} samples were flagged, as are "
+            f"{findings.calibration.false_alarm_rate:.1%} of fresh real images."
         )
+        if findings.copy_rate > MANY_FLAGGED:
+            yield Sentence(
+                "caution",
+                f"Copying cannot be ruled out: {rates} The real images are so alike that a copy is hard to tell from "
+                "a fresh one; look at private/nearest.png before you share the model.",
+            )
+        else:
+            yield Sentence("good", f"No copying was found: {rates} That is evidence, not a privacy guarantee.")
     if findings.leaking or findings.collapsed:
         return
     clear, unknown = (
