@@ -30,6 +30,7 @@ SETTINGS = {"model": {"width": 8}, "judge": {"network": "random"}, "hardware": {
         (["--minutes", "nan"], "--minutes"),
         (["--minutes", "1", "--steps", "5"], "not both"),
         (["--no-scoring"], "--minutes or --steps"),
+        (["--minutes"], "--minutes"),
         (["--stps", "3"], "--steps"),
         (["--steps", "many"], "--steps"),
         (["--hardware.device", "tpu"], "--hardware.device"),
@@ -42,7 +43,7 @@ def test_bad_settings_get_one_line_before_anything_is_written(tmp_path, shapes, 
     with pytest.raises(SystemExit) as stopped:
         main(["train", str(shapes), "--out", str(tmp_path / "run"), *flags])
     error = capsys.readouterr().err
-    assert stopped.value.code and advice in error and error.count("\n") == 1
+    assert stopped.value.code and advice in error and error.count("\n") == 1 and "----" not in error
     assert not list(tmp_path.iterdir())
 
 

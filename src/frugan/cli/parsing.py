@@ -32,5 +32,5 @@ def parse(shape: Callable[..., T], name: str, arguments: list[str], **options: A
     except SystemExit as stop:
         if not stop.code:
             raise
-        rows = re.sub("[\u2500-\u257f]", "", box.getvalue()).splitlines()[1:]
+        rows = re.sub("[\u2500-\u257f]|-{4,}", "", box.getvalue()).splitlines()[1:]
         raise FruganError(" ".join(" ".join(rows).split())) from None

@@ -49,7 +49,7 @@ def _base(arguments: list[str]) -> Config:
     """The settings that the flags start from. A budget among the flags replaces the file's."""
     early = argparse.ArgumentParser("frugan train", add_help=False, allow_abbrev=False)
     for name in ("preset", "config", "minutes", "steps"):
-        early.add_argument(f"--{name}")
+        early.add_argument(f"--{name}", nargs="?")  # a missing value is for tyro to report
     known, _ = early.parse_known_args(arguments)
     base = configure(known.preset or "default", read_toml(Path(known.config)) if known.config else {})
     return replace(base, minutes=None, steps=None) if known.minutes or known.steps else base
