@@ -1,9 +1,11 @@
-"""Files that appear whole or not at all."""
+"""Files that appear whole or not at all, and never in the place of a user's."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from frugan.errors import FruganError
 
 
 @contextmanager
@@ -20,3 +22,9 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def require_free(path: Path, *, folder: bool = False) -> None:
+    """Refuse a name that is taken. For a ``folder``, an empty one will do."""
+    if os.path.lexists(path) and not (folder and path.is_dir() and not any(path.iterdir())):
+        raise FruganError(f"{path} already exists, and is never overwritten; choose another name or remove it")

@@ -1,6 +1,5 @@
 """A model's samples on disk: as files, as an npz, as one grid or as an animation."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,7 @@ import torch
 from PIL import Image, PngImagePlugin
 from torch import Tensor
 
-from frugan.atomic import replacing
+from frugan.atomic import replacing, require_free
 from frugan.data import contact_sheet, require_unused, write
 from frugan.data.sheet import SMALLEST_TILE
 from frugan.data.writer import SYNTHETIC
@@ -34,12 +33,6 @@ class Tally:
     """How many were drawn again because the first draw was a copy."""
 
 
-def require_new(path: Path) -> None:
-    """Refuse a file's name if it is taken."""
-    if os.path.lexists(path):
-        raise FruganError(f"{path} already exists, and is never overwritten; choose another name or remove it")
-
-
 def save_samples(
     model: Model,
     out: Path,
@@ -58,7 +51,7 @@ def save_samples(
     most = MOST_PIXELS // (max(*model.shape[1:], SMALLEST_TILE) ** 2 * (FRAMES if animated else 1))
     tally = Tally(min(16 if animated else 64, most) if count is None else count)
     if pictured:
-        require_new(out)
+        require_free(out)
         if tally.requested > most:
             raise FruganError(f"one {suffix} holds at most {most:,} of this model's images; for more, name a folder")
     elif suffix in (".jpg", ".jpeg", ".tif", ".tiff", ".mp4", ".pdf", ".svg"):
@@ -116,4 +109,4 @@ def _save_picture(frames: list[Image.Image], out: Path) -> None:
     out.parent.mkdir(parents=True, exist_ok=True)
     with replacing(out) as scratch:
         frames[0].save(scratch, **options[out.suffix.lower()])
-        require_new(out)
+        require_free(out)

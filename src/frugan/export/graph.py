@@ -14,12 +14,11 @@ from torch import Tensor, nn
 from torch.export import Dim
 from torch.nn.utils import parametrize
 
-from frugan.atomic import replacing
+from frugan.atomic import replacing, require_free
 from frugan.build.networks import build_generator
 from frugan.errors import FruganError
 from frugan.export.description import description
 from frugan.model import Model
-from frugan.sampling import require_new
 
 OPSET = 18
 TOLERANCE = 1e-3
@@ -28,7 +27,7 @@ TOLERANCE = 1e-3
 
 def export_onnx(model: Model, out: Path) -> float:
     """Write ``out``, if onnxruntime agrees with PyTorch on it at two batch sizes. Returns their largest difference."""
-    require_new(out)
+    require_free(out)
     if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
         raise FruganError("exporting to ONNX needs the extra `onnx`: pip install onnx onnxruntime onnxscript")
     graph = _graph(model)
@@ -41,7 +40,7 @@ def export_onnx(model: Model, out: Path) -> float:
     out.parent.mkdir(parents=True, exist_ok=True)
     with replacing(out) as scratch:
         scratch.write_bytes(graph)
-        require_new(out)
+        require_free(out)
     return difference
 
 

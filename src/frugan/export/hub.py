@@ -1,10 +1,9 @@
 """A folder that can be uploaded to the Hugging Face Hub as it is."""
 
 import json
-import os
 from pathlib import Path
 
-from frugan.errors import FruganError
+from frugan.atomic import require_free
 from frugan.export.card import GRID_FILE, model_card
 from frugan.export.description import description
 from frugan.model import MODEL_FILE, Model
@@ -16,8 +15,7 @@ def export_hub(model: Model, out: Path, licence: str | None = None) -> None:
 
     A grid of samples goes with them only if the model's filter can vouch that it shows no training image.
     """
-    if os.path.lexists(out) and (not out.is_dir() or any(out.iterdir())):
-        raise FruganError(f"{out} already exists, and is never overwritten; choose another name or remove it")
+    require_free(out, folder=True)
     out.mkdir(parents=True, exist_ok=True)
     if model.copies is not None and model.settings.family != "cyclegan" and not model.facts.get("fine_tuned"):
         save_samples(model, out / GRID_FILE, 64 if max(model.shape) <= 128 else 16)

@@ -9,8 +9,7 @@ from pathlib import Path
 import torch
 from filelock import FileLock
 
-from frugan.atomic import replacing
-from frugan.errors import FruganError
+from frugan.atomic import replacing, require_free
 from frugan.hardware import choose_device
 from frugan.study import figures, tables
 from frugan.study.definition import Study
@@ -45,8 +44,8 @@ def run_study(
         note: is told how the study goes.
     """
     folder = tables_folder(study, out)
-    if folder.exists() and not (folder / _MARKER).exists() and any(folder.iterdir()):
-        raise FruganError(f"{folder} already exists, and is never overwritten; choose another --out")
+    if not (folder / _MARKER).exists():
+        require_free(folder, folder=True)
     kind = torch.device(device) if not train and device in ("cuda", "mps") else choose_device(device)
     jobs = checked_jobs(study, out, kind, root.expanduser(), download)
     devices = places(device, workers, max(job.cell.config.hardware.threads or 1 for job in jobs)) if train else []
