@@ -45,8 +45,8 @@ def test_a_server_that_never_answers_is_given_up_at_once(monkeypatch, tmp_path, 
         url = f"http://127.0.0.1:{silent.getsockname()[1]}/weights"
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.setenv("TORCH_HOME", str(tmp_path))
-        monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
-        monkeypatch.setattr(huggingface_hub, "hf_hub_url", lambda *_: url)
+        monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: None)
+        monkeypatch.setattr(huggingface_hub, "hf_hub_url", lambda *_, **__: url)
         monkeypatch.setattr(fidelity, "URL_INCEPTION_V3", url)
         monkeypatch.setattr(pretrained, "PATIENCE", 0.1)
         start = time.monotonic()

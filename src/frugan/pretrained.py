@@ -100,6 +100,23 @@ def fid_inception(weights: str | Path | None = None) -> tuple[nn.Module, bool]:
         return network, hashlib.file_digest(opened, "sha256").hexdigest() == FID_DIGEST
 
 
+def hub_cached(repository: str, filename: str, revision: str | None = None) -> Path | None:
+    """A file of the Hugging Face Hub, if it was downloaded before. Nothing is sent."""
+    import huggingface_hub as hub
+
+    cached = hub.try_to_load_from_cache(repository, filename, revision=revision)
+    return Path(cached) if isinstance(cached, str) else None
+
+
+def hub_download(repository: str, filename: str, revision: str | None = None) -> Path:
+    """A file of the Hugging Face Hub. It may raise anything: the hub's HTTP library changes from release to release."""
+    import huggingface_hub as hub
+
+    # One short try, as the download itself would retry for minutes on a machine that is offline.
+    hub.get_hf_file_metadata(hub.hf_hub_url(repository, filename, revision=revision), timeout=PATIENCE)
+    return Path(hub.hf_hub_download(repository, filename, revision=revision))
+
+
 def _from_folder(folder: Path, *names: str) -> Path:
     for name in names:
         if (folder / name).is_file():
@@ -111,14 +128,10 @@ def _from_hub(name: str, repository: str) -> Path:
     import huggingface_hub as hub
 
     filename = "model.safetensors"
-    if isinstance(cached := hub.try_to_load_from_cache(repository, filename), str):
-        return Path(cached)
-    url = hub.hf_hub_url(repository, filename)
     try:
-        hub.get_hf_file_metadata(url, timeout=PATIENCE)  # one try; the download itself would retry for minutes
-        return Path(hub.hf_hub_download(repository, filename))
-    except Exception as error:  # the hub's HTTP library, and so its errors, change from release to release
-        raise _unavailable(url, f"{name}.safetensors", error) from error
+        return hub_cached(repository, filename) or hub_download(repository, filename)
+    except Exception as error:
+        raise _unavailable(hub.hf_hub_url(repository, filename), f"{name}.safetensors", error) from error
 
 
 def _from_url(url: str, file: Path) -> Path:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from frugan import model
 from frugan.errors import FruganError
-from frugan.pretrained import PATIENCE
+from frugan.pretrained import hub_cached, hub_download
 from frugan.run.copies import stored_filter
 from frugan.run.folder import RunFolder
 
@@ -37,29 +37,25 @@ def locate(source: str | os.PathLike[str]) -> Path:
     path = Path(source).expanduser()
     if not (named := _HUB_NAME.fullmatch(text)) or path.parent.exists() or model.is_model(path):
         return path
-    import huggingface_hub as hub
-
     try:
-        cached = hub.try_to_load_from_cache(named["name"], model.MODEL_FILE, revision=named["revision"])
+        cached = hub_cached(named["name"], model.MODEL_FILE, named["revision"])
     except ValueError:
         return path
-    if not isinstance(cached, str):
+    if cached is None:
         raise FruganError(f"there is no model at {text}; check the path, or for the Hugging Face Hub write hf://{text}")
-    return Path(cached)
+    return cached
 
 
 def _downloaded(name: str, revision: str | None) -> Path:
     import huggingface_hub as hub
 
     try:
-        # One short try, as the download itself would retry for minutes on a machine that is offline.
-        hub.get_hf_file_metadata(hub.hf_hub_url(name, model.MODEL_FILE, revision=revision), timeout=PATIENCE)
-        return Path(hub.hf_hub_download(name, model.MODEL_FILE, revision=revision))
+        return hub_download(name, model.MODEL_FILE, revision)
     except hub.errors.HFValidationError as error:
         raise FruganError(f"{name} is not a valid name on the Hugging Face Hub; check its spelling") from error
-    except Exception as error:  # the hub's HTTP library, and so its errors, change from release to release
-        if isinstance(cached := hub.try_to_load_from_cache(name, model.MODEL_FILE, revision=revision), str):
-            return Path(cached)
+    except Exception as error:
+        if cached := hub_cached(name, model.MODEL_FILE, revision):
+            return cached
         raise FruganError(
             f"cannot download {model.MODEL_FILE} of {name} from the Hugging Face Hub ({type(error).__name__}); "
             "check the name and the network, and for a private model log in with `hf auth login`"
