@@ -13,7 +13,9 @@ class Display:
         self._console = Console(quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True)
         hidden = quiet or not (self._console.is_terminal or self._console.is_jupyter)
         text = TextColumn("{task.description}", markup=False)
-        self._bar = Progress(BarColumn(20), text, console=self._console, auto_refresh=False, disable=hidden)
+        self._bar = Progress(
+            BarColumn(20), text, console=self._console, auto_refresh=False, transient=True, disable=hidden
+        )
         self._task = self._bar.add_task("", total=None)
 
     def note(self, text: str) -> None:
