@@ -50,7 +50,7 @@ def test_a_server_that_never_answers_is_given_up_at_once(monkeypatch, tmp_path, 
         monkeypatch.setattr(fidelity, "URL_INCEPTION_V3", url)
         monkeypatch.setattr(pretrained, "PATIENCE", 0.1)
         start = time.monotonic()
-        with pytest.raises(pretrained.WeightsUnavailableError, match="give its folder"):
+        with pytest.raises(pretrained.WeightsUnavailableError, match=r"give its folder as --judge\.weights"):
             load()
         assert time.monotonic() - start < 10
 

@@ -148,5 +148,5 @@ def _from_url(url: str, file: Path) -> Path:
 def _unavailable(url: str, filename: str, cause: Exception) -> WeightsUnavailableError:
     return WeightsUnavailableError(
         f"cannot download {url} ({type(cause).__name__}); fetch it on another machine, "
-        f"save it as {filename}, and give its folder as the weights setting"
+        f"save it as {filename}, and give its folder as --judge.weights"
     )
