@@ -185,3 +185,15 @@ def test_a_run_that_lost_its_checkpoint_keeps_its_model(tmp_path, trained_run):
     with pytest.raises(frugan.FruganError, match=r"is missing.*--init"):
         frugan.resume(folder.path, steps=1)
     assert folder.model.read_bytes() == RunFolder(trained_run).model.read_bytes()
+
+
+def test_a_run_killed_as_it_was_created_can_be_started_again_or_resumed(tmp_path, shapes):
+    frugan.train(shapes, tmp_path / "whole", steps=2, scoring=False, **SETTINGS)
+    for name, left in (("early", ["private/source.json"]), ("late", ["private/source.json", "config.toml"])):
+        (tmp_path / name / "private").mkdir(parents=True)
+        for file in left:
+            shutil.copy(tmp_path / "whole" / file, tmp_path / name / file)
+    frugan.train(shapes, tmp_path / "early", steps=2, scoring=False, **SETTINGS)
+    frugan.resume(tmp_path / "late", quiet=True)
+    assert_same_state(tmp_path / "whole", tmp_path / "early")
+    assert_same_state(tmp_path / "whole", tmp_path / "late")

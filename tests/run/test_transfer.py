@@ -29,7 +29,7 @@ def tuned(tmp_path):
         np.savez(tmp_path / "data.npz", images=images, **labels)
         config = donor.adopted(configure(preset, settings))
         material, notes = gather(tmp_path / "data.npz", config, 1), []
-        config = resolved(config, material.train.size, CPU, 1)
+        config = resolved(config, material.train, CPU, 1)
         engine = build_engine(config, material.train, material.intensity, CPU)
         donor.give(engine, material, notes.append)
         return SimpleNamespace(engine=engine, classes=material.train.classes, said="\n".join(notes), config=config)

@@ -5,7 +5,7 @@ import time
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
 
@@ -75,7 +75,7 @@ def start(
             stack.enter_context(folder.locked())
             folder.require_new()
             if judge is not None and config.judge.network == "auto":
-                chosen = "random" if judge.note else "dinov2"
+                chosen: Literal["random", "dinov2"] = "random" if judge.note else "dinov2"
                 config = replace(config, judge=replace(config.judge, network=chosen, resolution=judge.resolution))
             folder.checkpoint.unlink(missing_ok=True)
             if donor is not None:  # before the folder is a run, so that it never resumes from random weights
