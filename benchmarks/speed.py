@@ -19,7 +19,8 @@ import torch
 import torch.nn.functional as F
 from baselines import Step
 from matplotlib.figure import Figure
-from torch.utils.flop_counter import FlopCounterMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.flop_counter import flop_registry
 
 from frugan.build.engine import build_engine
 from frugan.data import Intensity, read, write
@@ -78,10 +79,22 @@ def peak_rate(dtype: torch.dtype) -> float:
     return 2 * images.numel() * 256 * 9 / min(seconds(lambda: F.conv2d(images, weight, padding=1)) for _ in range(8))
 
 
+class Operations(TorchDispatchMode):
+    """Counts FLOPs by PyTorch's formulas. Its own counter's hooks do not work under `autograd.grad`."""
+
+    count = 0
+
+    def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+        result = operator(*args, **(kwargs or {}))
+        if formula := flop_registry.get(operator.overloadpacket):
+            self.count += formula(*args, **(kwargs or {}), out_val=result)
+        return result
+
+
 def operations(step: Step) -> int:
-    with FlopCounterMode(display=False) as counter:
+    with Operations() as counter:
         step()
-    return counter.get_total_flops()
+    return counter.count
 
 
 def table(header: list[str], rows: list[list[str]]) -> str:

@@ -99,7 +99,7 @@ def test_sigterm_exits_cleanly_and_a_second_writer_is_refused(tmp_path, shapes, 
 
 
 def test_a_finished_run_is_extended_as_if_it_had_never_ended(tmp_path, shapes):
-    settings = SETTINGS | {"scoring": False, "optim": {"decay": 0}}
+    settings = SETTINGS | {"scoring": False}
     frugan.train(shapes, tmp_path / "long", steps=9, **settings)
     frugan.train(shapes, tmp_path / "short", steps=4, **settings)
     frugan.resume(tmp_path / "short", quiet=True)

@@ -142,23 +142,25 @@ class SumPool(nn.Module):
 class Attention(nn.Module):
     """h + gamma O(softmax(Q(r) K(r)^T) V(h)): the map of reference r, applied to h (Zhang et al., 2019).
 
-    Without a reference it is self-attention. Keys and values are max-pooled to at most 1024 positions, and by at
+    Without a reference it is self-attention. Keys and values are max-pooled to at most ``side`` a side, and by at
     least ``pool``. It is written with plain products, as fused attention has no second derivative for penalties.
     """
 
-    def __init__(self, channels: int, *, gamma: float = 0.0, pool: int = 2, scaled: bool = False) -> None:
+    def __init__(
+        self, channels: int, *, gamma: float = 0.0, pool: int = 2, side: int = 32, scaled: bool = False
+    ) -> None:
         super().__init__()
         narrow, half = max(channels // 8, 1), max(channels // 2, 1)
         self.query, self.key = (nn.Conv2d(channels, narrow, 1, bias=False) for _ in range(2))
         self.value = nn.Conv2d(channels, half, 1, bias=False)
         self.output = nn.Conv2d(half, channels, 1, bias=False)
         self.gamma = nn.Parameter(torch.tensor(gamma))
-        self.pool, self.scale = pool, narrow**-0.5 if scaled else 1.0
+        self.pool, self.side, self.scale = pool, side, narrow**-0.5 if scaled else 1.0
 
     def forward(self, features: Tensor, reference: Tensor | None = None) -> Tensor:
         reference = features if reference is None else reference
         height, width = features.shape[2:]
-        pool = max(self.pool, -(-max(height, width) // 32))
+        pool = max(self.pool, -(-max(height, width) // self.side))
         query = self.query(reference).flatten(2).mT * self.scale
         key, value = (
             F.max_pool2d(projected, pool, ceil_mode=True).flatten(2)

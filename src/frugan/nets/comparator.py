@@ -16,7 +16,7 @@ class AttentionComparator(nn.Module):
     def __init__(self, stem: nn.Module, channels: int, arity: int, *, normalised: bool = False) -> None:
         super().__init__()
         self.stem, self.arity = stem, arity
-        attention = Attention(channels, gamma=0.5, pool=1, scaled=True)
+        attention = Attention(channels, gamma=0.5, pool=1, side=16, scaled=True)
         self.attention = initialised(attention, nn.init.xavier_uniform_, normalised=normalised)
 
     def forward(self, stacked: Tensor) -> Tensor:

@@ -58,10 +58,19 @@ class StridedTranspose(nn.ConvTranspose2d):
         self.size = size
 
     def forward(self, features: Tensor) -> Tensor:  # type: ignore[override]
+        if self.out_channels <= 4 and self.training:
+            return self._by_blocks(features)
         if max(self.size) > 4 or self.bias is not None or not self.training:
             return super().forward(features)
         output = features.flatten(1) @ _dense(self.weight.to(features.dtype), *self.size)
         return output.unflatten(1, (*self.size, -1)).permute(0, 3, 1, 2)
+
+    def _by_blocks(self, features: Tensor) -> Tensor:
+        """A 3x3 convolution to 2x2 blocks of pixels: a transposed one is slow with so few outputs."""
+        taps = F.pad(self.weight, (0, 1, 0, 1)).unflatten(3, (3, 2)).unflatten(2, (3, 2)).flip(2, 4)
+        bias = None if self.bias is None else self.bias[:, None].expand(-1, 4).flatten()
+        blocks = F.conv2d(features, taps.permute(1, 3, 5, 0, 2, 4).flatten(0, 2), bias, padding=1)
+        return F.pixel_shuffle(blocks, 2)[:, :, : self.size[0], : self.size[1]]
 
 
 def _dense(kernel: Tensor, height: int, width: int) -> Tensor:
