@@ -77,7 +77,7 @@ def test_schedules(golden):
     given, expected = golden("distgan/schedules")
     torch.testing.assert_close(Form().reconstruction_weight(given["progress"]), expected["w_recon"], **EXACT)
     assert Form(steady=True).reconstruction_weight(given["progress"]).tolist() == [0.05] * 5
-    halved = [0.5 * Schedule(decay=0.5).rate(progress) for progress in given["progress"].tolist()]
+    halved = [0.5 * Schedule(decay=0.5).rate(0, progress) for progress in given["progress"].tolist()]
     assert halved == pytest.approx(expected["resnet_lr_factor"].tolist())
 
 

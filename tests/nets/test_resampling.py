@@ -34,8 +34,9 @@ def test_strided_conv(size):
 
 
 @pytest.mark.parametrize("size", SIZES)
-def test_strided_transpose(size):
+@pytest.mark.parametrize(("outputs", "bias"), [(5, False), (3, True)])
+def test_strided_transpose(size, outputs, bias):
     def plain(features, weight, bias):
         return F.conv_transpose2d(features, weight, bias, 2, 2, 1)[:, :, : size[0], : size[1]]
 
-    assert_same(StridedTranspose(3, 5, size, bias=False), plain, [(side + 1) // 2 for side in size])
+    assert_same(StridedTranspose(3, outputs, size, bias=bias), plain, [(side + 1) // 2 for side in size])
