@@ -144,6 +144,8 @@ def _trend(assessment: Assessment) -> Iterator[Sentence]:
         text = "The run was too short to show whether it was still improving; `frugan resume` extends it."
     elif min(early) > sound[step] + margin:
         text = "It was still improving near the end, so a longer run should do better; `frugan resume` extends it."
+    elif min(early) > sound[step] + margin / 2:
+        text = "It was improving slowly near the end, so a much longer run may do better; `frugan resume` extends it."
     else:
         text = f"The score had levelled off. {kept}, of {last['step']:,}; more time is unlikely to help much."
     yield Sentence("neutral", text)
