@@ -27,9 +27,9 @@ def command(*arguments: object) -> str:
 def rows(size: int, samples: int) -> dict[str, str]:
     data, run = f"{size}.npz", Path(f"run-{size}")
     np.savez(data, images=np.random.default_rng(0).integers(256, size=(1000, size, size, 3), dtype=np.uint8))
-    found = {"`train --minutes 0.4`": command("train", data, "--size", size, "--minutes", 0.4, "--out", run)}
+    found = {"`train --minutes 0.5`": command("train", data, "--size", size, "--minutes", 0.5, "--out", run)}
     first = json.loads((run / "log.jsonl").read_text().splitlines()[0])
-    found["its first step"] = f"{first['seconds'] - first['step'] * 8 / first['images_per_second']:.1f} s"
+    found["its first logged step"] = f"{first['seconds']:.1f} s"
     flags = "--size", size, "--steps", 50, "--no-scoring"
     found["`train --steps 50 --no-scoring`"] = command("train", data, *flags, "--out", f"cli-{size}")
     found["the same by `frugan.train`"] = timed(
