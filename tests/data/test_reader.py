@@ -1,3 +1,5 @@
+import errno
+import os
 import shutil
 import struct
 import tempfile
@@ -305,3 +307,56 @@ def test_sizes_and_shares_as_users_type_them():
     for settings_ in ({"holdout": 10}, {"subset": 0}, {"holdout": float("nan")}):
         with pytest.raises(FruganError, match="share"):
             DataConfig(**settings_)
+
+
+NAMES = [first + last for first in ("ann", "bob", "cy") for last in ("lee", "ng", "roy", "sato", "diaz", "berg", "ali")]
+
+
+@pytest.mark.parametrize(
+    ("folders", "classes", "groups"),
+    [
+        (NAMES, 0, 21),
+        ([f"{number:03}_{name}" for number, name in enumerate(NAMES)], 0, 21),
+        ([str(number) for number in range(1, 31)], 0, 30),
+        ([f"{('ill', 'well')[number % 2]}/{name}" for number, name in enumerate(NAMES)], 2, 21),
+        ([f"{('train', 'test')[number < 3]}/{name}" for number, name in enumerate(NAMES)], 0, 21),
+        (["patient_001", "ann", "bob"], 0, 3),
+        (["patient_ann", "Patient Bob"], 0, 2),
+        (["patient_scans", "control_scans"], 2, 4),
+        (NAMES[:20], 20, 40),
+        ([f"{split}/{name}" for split in ("train", "test") for name in NAMES], 21, 84),
+        ([f"class_{number}" for number in range(21)], 21, 42),
+        (list("abcdefghijklmnopqrstuvwxyz"), 26, 52),
+    ],
+)
+def test_picture_folders_that_may_be_people_are_groups(tmp_path, save, folders, classes, groups):
+    for folder in folders:
+        save(f"{folder}/1.png")
+        save(f"{folder}/2.png")
+    images = read(tmp_path)
+    assert (len(images.classes), len(set(images.groups))) == (classes, groups)
+    assert read(tmp_path, labels=False).groups.tolist() == images.groups.tolist()
+
+
+@pytest.mark.parametrize(
+    ("labels", "groups"),
+    [
+        ({name: name.upper() for name in NAMES}, 42),
+        ({name: name for name in ("10304", "10316")}, 4),
+        ({name: name[:2] for name in NAMES}, 21),
+        ({"patient_1": "ill", "patient_2": "well"}, 2),
+    ],
+)
+def test_a_table_makes_classes_of_folders_that_look_like_subjects(tmp_path, save, labels, groups):
+    for folder in labels:
+        save(f"{folder}/1.png")
+        save(f"{folder}/2.png")
+    (tmp_path / "metadata.csv").write_text("\n".join(["file_name,label", *map(",".join, labels.items())]), "utf-8")
+    assert set(read(tmp_path).classes) == set(labels.values())
+    assert [len(set(read(tmp_path, labels=wanted).groups)) for wanted in (True, False)] == [groups, groups]
+
+
+def test_a_link_to_nothing_is_named_without_an_error_number(tmp_path, save):
+    save("a.png")
+    (tmp_path / "b.png").symlink_to(tmp_path / "gone.png")
+    assert read(tmp_path, skip_unreadable=True).survey.unreadable == {"b.png": os.strerror(errno.ENOENT)}

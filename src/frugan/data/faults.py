@@ -25,7 +25,8 @@ class Faults:
         except Image.DecompressionBombError:
             self.by_name[name] = f"it is past the limit of {limits.PIXELS:,} pixels an image; cut it into tiles"
         except Exception as error:  # Decoders raise every kind of error on damaged files.
-            self.by_name[name] = " ".join(str(error).split()) or type(error).__name__
+            reason = getattr(error, "strerror", None) or str(error)
+            self.by_name[name] = " ".join(reason.split()) or type(error).__name__
 
     def raise_any(self, skippable: bool) -> None:
         if not self.by_name:

@@ -1,11 +1,11 @@
 """What folder and file names say about classes, subjects and splits.
 
-Class names are stored with the model and shown in reports, so a folder that may be a person is never a class.
+Class names are stored with the model and shown in reports, so folders that look like people are not classes.
 """
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from frugan.data.parts import Marks, Part
@@ -15,11 +15,14 @@ SPLITS = {
     **dict.fromkeys(("val", "valid", "validation"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
-MOST_SCAN_CLASSES = 20
+MOST_CLASSES = 20
+"""More folders than this are taken for subjects, unless something says that they are classes."""
 SUBJECT_WORDS = "sub|subj|subject|patient|pat|pt|case|participant|person|volunteer|mrn|pid|id"
 SUBJECT = re.compile(rf"(?<![a-z])({SUBJECT_WORDS})[-_ #]*\d+|^sub-[a-z0-9]+|^[ps][-_ ]?\d\d+(?![a-z0-9])", re.I)
 NAMED_SUBJECT = re.compile(r"(sub|subj|subject|patient|participant)[-_ ]?\d+", re.I)
-CLASS = re.compile(r"(class|label|category|grade|type|digit)[-_ ]*\d+|n\d{8}$|\d+[-_. ]+[a-z]{3}", re.I)
+TITLED_SUBJECT = re.compile(r"(subject|patient|participant|volunteer)[-_ ]+\w", re.I)
+CLASS = re.compile(r"(class|label|category|grade|type|digit)[-_ ]*\d+|n\d{8}$|.$", re.I)
+NUMBERED_NAME = re.compile(r"\d+[-_. ]+[a-z]{3}", re.I)
 # Names that tell one subject's scans apart, and so cannot tell subjects apart.
 WITHIN_SUBJECT = re.compile(
     r"((t[12](w|c|ce|gd)?|flair|pd|dwi|dti|adc|swi|bold|mprage|ct|pet|mri?|anat|func|dicoms?|dcm|nifti|nii|raw|brain"
@@ -36,6 +39,8 @@ def split_named(text: str) -> str | None:
 @dataclass
 class _Place:
     part: Part
+    label: str | None
+    """What a table says."""
     folders: list[str]
     """Without those that name a split."""
     split: str | None = None
@@ -50,26 +55,32 @@ class _Place:
         return self.folders[0] if self.folders else None
 
 
-def read_layout(parts: Sequence[Part], labelled: bool, groups: Sequence[str] | None) -> tuple[list[Marks], list[str]]:
+def read_layout(
+    parts: Sequence[Part], labelled: bool, stated: Sequence[str | None], groups: Sequence[str] | None
+) -> tuple[list[Marks], list[str]]:
     """Each part's marks, as far as its path and its tags give them, and a note on how the folders were read.
 
-    ``groups`` are the parts' groups, where the user has stated them.
+    ``stated`` are the parts' labels and ``groups`` their groups, where a table gives them.
     """
     lookalikes = _classes_named_like_splits(parts)
-    places = [_place(part, lookalikes) for part in parts]
+    places = [_place(part, label, lookalikes) for part, label in zip(parts, stated, strict=True)]
     while all(place.folders[:1] == places[0].folders[:1] != [] for place in places):
         for place in places:
             del place.folders[0]
-    subjects = groups or _subjects(places)
+    levels = _levels(places)
+    ids = [depth for depth, level in levels.items() if _are_identifiers(set(level))]
+    people = [depth for depth, level in levels.items() if _may_be_people(level, grouped=bool(groups))]
+    subjects = groups or _subjects(places, min(ids, default=None), min(people, default=None))
     known = [subject if groups or place.part.scan else None for place, subject in zip(places, subjects, strict=True)]
     labels: list[str | None] = [None] * len(places)
     notes = []
     if labelled and all(place.domain for place in places):
         labels, notes = [place.domain for place in places], ["The domains A and B of the folder names are the classes."]
-    elif labelled and _are_classes(places, known):
-        labels, notes = [place.top for place in places], ["Classes are the folder names."]
+    elif labelled and 0 not in ids + people and _are_classes(places, known):
+        labels = [place.top for place in places]
+        notes = ["Classes are the folder names, which the model stores; give people's folders a group in metadata.csv."]
     elif labelled and len({place.top for place in places} - {None}) > 1:
-        notes = ["The folders were read as subjects, not classes; if they are classes, say so in a metadata.csv."]
+        notes = ["The folders were read as subjects, not classes; if they are classes, label them in a metadata.csv."]
     return list(map(Marks, labels, subjects, (place.split for place in places))), notes
 
 
@@ -91,8 +102,8 @@ def _classes_named_like_splits(parts: Sequence[Part]) -> set[str]:
     return found
 
 
-def _place(part: Part, lookalikes: set[str]) -> _Place:
-    place, folders = _Place(part, []), part.name.split("/")[:-1]
+def _place(part: Part, label: str | None, lookalikes: set[str]) -> _Place:
+    place, folders = _Place(part, label, []), part.name.split("/")[:-1]
     for depth, folder in enumerate(folders, 1):
         if "/".join(folders[:depth]) in lookalikes:
             place.folders.append(folder)
@@ -105,26 +116,50 @@ def _place(part: Part, lookalikes: set[str]) -> _Place:
     return place
 
 
+def _levels(places: Sequence[_Place]) -> dict[int, dict[str, list[_Place]]]:
+    """By depth, the folders that may be subjects, each with what it holds."""
+    levels: dict[int, dict[str, list[_Place]]] = defaultdict(lambda: defaultdict(list))
+    for place in places:
+        for depth, folder in enumerate(place.folders):
+            if not WITHIN_SUBJECT.fullmatch(folder) or depth == 0:
+                levels[depth][folder].append(place)
+    return {depth: level for depth, level in levels.items() if not _are_stated_classes(level)}
+
+
+def _are_stated_classes(level: Mapping[str, list[_Place]]) -> bool:
+    """Whether a table gives each folder a label of its own. A few subjects may have that by chance."""
+    pairs = {(folder, place.label) for folder, held in level.items() for place in held}
+    if not len(pairs) == len(level) == len({label for _, label in pairs} - {None}):
+        return False
+    return len(level) > MOST_CLASSES or all(folder == label for folder, label in pairs)
+
+
+def _may_be_people(level: Mapping[str, list[_Place]], grouped: bool) -> bool:
+    """Whether there is a subject among the folders, or they are too many for classes and nothing says otherwise."""
+    titled = sum(bool(TITLED_SUBJECT.match(name)) for name in level)
+    if any(map(NAMED_SUBJECT.match, level)) or titled > max(1, len(level) / 2):
+        return True
+    # A class has images on both sides of the user's split, and a subject has not.
+    classes = sum(bool(CLASS.match(name)) or len({place.split for place in held}) > 1 for name, held in level.items())
+    return not grouped and len(level) > max(MOST_CLASSES, 2 * classes)
+
+
 def _are_identifiers(names: set[str]) -> bool:
     """Whether the folders of one level are named like subjects: patient_7, sub-01, IXI012-HH-1211, 100307."""
     # Two or three folders such as 304 and 316 are more likely to be kinds of a thing.
     digits = 3 if len(names) > 4 else 5
-    numbered = {name for name in names if len(re.findall(r"\d", name)) >= digits and not CLASS.match(name)}
-    like = numbered | set(filter(SUBJECT.search, names))
-    return 2 * len(like) >= len(names) > 0 or (len(names) > 100 and all(name.isdecimal() for name in names))
+    numbered = {name for name in names if len(re.findall(r"\d", name)) >= digits}
+    like = {name for name in numbered if not (CLASS.match(name) or NUMBERED_NAME.match(name))}
+    like |= set(filter(SUBJECT.search, names))
+    return 2 * len(like) >= len(names) or (len(names) > 100 and all(name.isdecimal() for name in names))
 
 
-def _subjects(places: Sequence[_Place]) -> list[str | None]:
-    """From the patient tag; or else a folder named like a subject; or else the file's name or its folder."""
-    levels = defaultdict(set)
+def _subjects(places: Sequence[_Place], ids: int | None, people: int | None) -> list[str | None]:
+    """From the patient tag; or else the folder at depth ``ids``; or else the file's name, or that at ``people``."""
     homes = defaultdict(set)
     for place in places:
-        for depth, folder in enumerate(place.folders):
-            if not WITHIN_SUBJECT.fullmatch(folder) or depth == 0:
-                levels[depth].add(folder)
         for name, home in _trail(place) if place.part.scan else ():
             homes[name].add(home)
-    level = next((depth for depth in sorted(levels) if _are_identifiers(levels[depth])), None)
     repeated = {name for name, parents in homes.items() if len(parents) > 1}
     # An anonymiser may give everybody the same id.
     tagged = len({place.part.patient for place in places if place.part.patient}) > 1
@@ -134,12 +169,14 @@ def _subjects(places: Sequence[_Place]) -> list[str | None]:
     def subject(place: _Place) -> str | None:
         if tagged and place.part.patient:
             return f"patient {place.part.patient}"
-        if level is not None and level < len(place.folders):
-            return place.folders[level].casefold()
+        if ids is not None and ids < len(place.folders):
+            return place.folders[ids].casefold()
         if place.part.scan:
             return _scan_subject(place, repeated)
         if named := NAMED_SUBJECT.match(place.file):
             return named[0].casefold()
+        if people is not None and people < len(place.folders):
+            return place.folders[people].casefold()
         return place.part.name if place.part.count > 1 and (place.part.format == "TIFF" or volumes) else None
 
     return [subject(place) for place in places]
@@ -171,10 +208,10 @@ def _scan_subject(place: _Place, repeated: set[str]) -> str:
 
 
 def _are_classes(places: Sequence[_Place], subjects: Sequence[str | None]) -> bool:
-    """The top folders are classes, unless they are named like subjects, hold one subject each, or are many of scans."""
+    """The top folders are classes, unless they hold one subject each, or are many of scans."""
     names = {place.top for place in places if place.top}
     pairs = {(place.top, subject) for place, subject in zip(places, subjects, strict=True) if place.top and subject}
     crowds = Counter(top for top, _ in pairs)
     personal = crowds and 2 * sum(count > 1 for count in crowds.values()) <= len(crowds)
-    many = len({place.top for place in places if place.part.scan}) > MOST_SCAN_CLASSES
-    return len(names) > 1 and not (personal or many or _are_identifiers(names))
+    many = len({place.top for place in places if place.part.scan}) > MOST_CLASSES
+    return len(names) > 1 and not (personal or many)

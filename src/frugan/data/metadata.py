@@ -33,11 +33,16 @@ class Row:
     values: dict[str, str]
 
 
-def read_tables(files: Sequence[File], labelled: bool) -> list[Row]:
-    """The rows of every table, with paths from the source's root and only the columns that are filled in."""
+def read_tables(files: Sequence[File]) -> list[Row]:
+    """The rows of every table, with paths from the source's root."""
     rows = [row for file in files for row in _rows(file)]
     if files and not rows:
         raise FruganError(f"{files[0].name} has a header and no rows; fill it in, or remove it")
+    return rows
+
+
+def in_use(rows: Sequence[Row], labelled: bool) -> list[Row]:
+    """The rows with only the columns that are wanted and filled in; none if there are no such columns."""
     wanted = ("label", "group", "split")[not labelled :]
     used = [column for column in wanted if any(row.values.get(column) for row in rows)]
     return [Row(row.where, row.path, {key: row.values.get(key, "") for key in used}) for row in rows if used]
@@ -45,10 +50,7 @@ def read_tables(files: Sequence[File], labelled: bool) -> list[Row]:
 
 def columns_for(rows: Sequence[Row], names: Sequence[str]) -> tuple[dict[str, list[str]], list[str]]:
     """Each column's value for each of these files, and notes. Every file needs a row, its own or its folder's."""
-    index = defaultdict(list)
-    for row in rows:
-        index[row.path.casefold()].append(row)
-    found = _match(index, list(dict.fromkeys(names)))
+    found = _match(rows, list(dict.fromkeys(names)))
     if missing := [name for name, matches in found.items() if not matches]:
         raise FruganError(
             f"{NAME} has no row for {missing[0]} ({len(missing):,} such files); add the rows, or remove the files. "
@@ -63,9 +65,17 @@ def columns_for(rows: Sequence[Row], names: Sequence[str]) -> tuple[dict[str, li
     return columns, [f"Rows of {NAME} that name no image ({unused:,}) were passed over."] if unused else []
 
 
-def _match(index: dict[str, list[Row]], names: Sequence[str]) -> dict[str, list[Row]]:
+def known_labels(rows: Sequence[Row], names: Sequence[str]) -> list[str | None]:
+    """Each file's label, where it has one. Even when labels are not wanted, they tell class folders from subjects."""
+    found = _match(rows, list(dict.fromkeys(names))) if rows else {}
+    return [next((row.values.get("label") or None for row in found.get(name, ())), None) for name in names]
+
+
+def _match(rows: Sequence[Row], names: Sequence[str]) -> dict[str, list[Row]]:
     """By path; by a name that lacks the folder or the suffix, or has more folders, if only one file fits; by folder."""
-    longer = defaultdict(list)
+    index, longer = defaultdict(list), defaultdict(list)
+    for row in rows:
+        index[row.path.casefold()].append(row)
     for path in index:
         for tail in _tails(path)[1:]:
             longer[tail].append(path)

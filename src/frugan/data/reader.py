@@ -81,7 +81,8 @@ def _reread(source: ImageSet, size: SizeChoice, fit: Fit, labels: bool) -> Image
 def _find(path: Path, files: Sequence[File], hidden: list[str], axis: Axis, labelled: bool) -> _Found:
     faults = Faults()
     tables = [file for file in files if file.base.lower() == metadata.NAME]
-    rows = metadata.read_tables(tables, labelled)
+    every_row = metadata.read_tables(tables)
+    rows = metadata.in_use(every_row, labelled)
     others = [file for file in files if file.base.lower() != metadata.NAME]
     parts, ignored, notes = find_parts(others, axis, labelled, faults)
     if not parts:
@@ -92,8 +93,10 @@ def _find(path: Path, files: Sequence[File], hidden: list[str], axis: Axis, labe
         notes.append(f"{metadata.NAME} is not used, as it has no label, group or split column with values.")
     if not tables and any(Path(name).name.lower().startswith(("metadata.", "labels.")) for name in ignored):
         notes.append(f"A table is read only if it is named {metadata.NAME}.")
-    stated = metadata.columns_for(rows, [part.name for part in parts])[0] if rows else {}
-    marks, layout_notes = read_layout(parts, labelled and "label" not in stated, stated.get("group"))
+    names = [part.name for part in parts]
+    stated = metadata.columns_for(rows, names)[0] if rows else {}
+    labels = metadata.known_labels(every_row, names)
+    marks, layout_notes = read_layout(parts, labelled and "label" not in stated, labels, stated.get("group"))
     return _Found(parts, marks, rows, [*ignored, *hidden], notes + layout_notes, faults)
 
 
