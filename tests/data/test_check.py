@@ -61,3 +61,26 @@ def test_check_reports_the_split_that_training_uses(tmp_path, noise, capsys, cou
     main(["check", str(tmp_path / "set.npz"), "--sheet", str(tmp_path / "sheet.png"), "--json"])
     found = json.loads(capsys.readouterr().out)
     assert (found["train"], found["held_out"]) == (count - held, held)
+
+
+@pytest.mark.parametrize(
+    "folders",
+    [
+        [f"{'test' if n % 3 == 0 else 'train'}/{'=ill' if n < 3 else 'wéll'}/patient_{n}" for n in range(6)],
+        [f"{split}/kind {letter}" for letter in "abcdefghijklmnopqrstu" for split in ("train", "test")],
+    ],
+)
+def test_a_saved_folder_keeps_its_classes_subjects_and_splits(tmp_path, save, folders):
+    def marks(images):
+        pixels = [image.tobytes() for image in images.images]
+        rows = list(zip(pixels, images.labels.tolist(), images.splits.tolist(), strict=True))
+        return images.classes, {
+            frozenset(rows[row] for row in np.flatnonzero(images.groups == g)) for g in images.groups
+        }
+
+    for folder in folders:
+        save(f"set/{folder}/1.png")
+        save(f"set/{folder}/2.png")
+    main(["check", str(tmp_path / "set"), "--save", str(tmp_path / "saved"), "--sheet", str(tmp_path / "sheet.png")])
+    assert marks(read(tmp_path / "saved")) == marks(read(tmp_path / "set"))
+    assert "\n=" not in (tmp_path / "saved/metadata.csv").read_text("utf-8")

@@ -16,7 +16,7 @@ from frugan.config.data import DataConfig, parse_size
 from frugan.errors import FruganError
 
 if TYPE_CHECKING:
-    from frugan.data import ImageSet
+    from frugan.data import ImageSet, Intensity
 
 LONGEST_SHOWN = 128
 LONGEST_SAVED = 512
@@ -52,7 +52,8 @@ def check(
         skip_unreadable: leave out files that cannot be read, instead of stopping.
         json: print the findings as JSON, with every list in full.
     """
-    from frugan.data import read, require_unused
+    from frugan.data import Intensity, read, require_unused
+    from frugan.data.sheet import require_sheet_name
 
     longest = LONGEST_SAVED if save else LONGEST_SHOWN
     choice = parse_size(size) if size is not None else lambda typical, _: _reduced(typical, longest)
@@ -62,12 +63,14 @@ def check(
         raise FruganError(
             f"training needs a --size of {SIDES[0]} to {SIDES[-1]} pixels a side; only --save takes {size}"
         )
-    if sheet and (sheet.exists() or sheet.suffix.lower() != ".png"):
-        raise FruganError(f"--sheet needs the name of a .png file that does not exist yet, not {sheet}")
+    if sheet:
+        require_sheet_name(sheet)
     images = read(data, size=choice, fit=fit, axis=axis, labels=labels, skip_unreadable=skip_unreadable)
     if save:
         _save(images, save)
-    findings = _findings(images) | {"sheet": str(_draw(images, sheet)), "saved": str(save) if save else None}
+    window = Intensity.fit(images)
+    files = {"sheet": str(_draw(images, window, sheet)), "saved": str(save) if save else None}
+    findings = _findings(images, window) | files
     print(json_format.dumps(findings, indent=2) if json else _text(findings))
 
 
@@ -79,39 +82,38 @@ def _reduced(size: tuple[int, int], longest: int) -> tuple[int, int]:
 def _save(images: "ImageSet", out: Path) -> None:
     from frugan.data import write
     from frugan.data.imageset import chunks
+    from frugan.data.layout import MOST_CLASSES
 
     batches = (
         (images.images[run], None if images.labels is None else images.labels[run]) for run in chunks(images.images)
     )
-    extras = {"subjects": images.groups} if images.groups.max() + 1 < len(images) else {}
+    # Without groups of their own, many class folders would be read back as subjects.
+    grouped = images.groups.max() + 1 < len(images) or len(images.classes) > MOST_CLASSES
+    extras = {"subjects": images.groups} if grouped else {}
     if images.splits is not None:
         extras["splits"] = images.splits
     write(batches, out, count=len(images), classes=images.classes, extras=extras)
 
 
-def _draw(images: "ImageSet", path: Path | None) -> Path:
+def _draw(images: "ImageSet", window: "Intensity", path: Path | None) -> Path:
     """Images from all through the set, class by class, as training will see them."""
     import numpy as np
     import torch
 
-    from frugan.data import Intensity, contact_sheet
+    from frugan.data.sheet import contact_sheet, save_sheet
 
     order = np.arange(len(images)) if images.labels is None else np.argsort(images.labels, kind="stable")
     rows = order[np.linspace(0, len(order) - 1, min(len(order), ON_SHEET)).round().astype(int)]
-    picture = contact_sheet(Intensity.fit(images).to_unit(torch.from_numpy(images.images[rows])).permute(0, 3, 1, 2))
+    picture = contact_sheet(window.to_unit(torch.from_numpy(images.images[rows])).permute(0, 3, 1, 2))
     # The sheet shows the user's images, so by default it goes where only they can read it, and not among their data.
     path = path or Path(tempfile.mkdtemp(prefix="frugan-check-")) / "contact-sheet.png"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("xb") as file:
-        picture.save(file, "PNG")
+    save_sheet(picture, path)
     return path
 
 
-def _findings(images: "ImageSet") -> dict[str, Any]:
-    from frugan.data import Intensity
+def _findings(images: "ImageSet", window: "Intensity") -> dict[str, Any]:
     from frugan.run.material import divide
 
-    window = Intensity.fit(images)
     train, held = divide(images, DataConfig.holdout, seed=0)
     counts = Counter([] if images.labels is None else images.labels.tolist())
     return {

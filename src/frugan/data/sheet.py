@@ -1,10 +1,13 @@
 """Many images as one picture."""
 
 import math
+from pathlib import Path
 
 import torch
 from PIL import Image
 from torch import Tensor
+
+from frugan.errors import FruganError
 
 GAP = 2
 SMALLEST_TILE = 64
@@ -26,3 +29,15 @@ def contact_sheet(unit_images: Tensor, columns: int | None = None) -> Image.Imag
         enlarged = Image.fromarray(tile).resize((width * zoom, height * zoom), Image.Resampling.NEAREST)
         sheet.paste(enlarged, (column * across + GAP, row * down + GAP))
     return sheet
+
+
+def require_sheet_name(path: Path) -> None:
+    """Refuse a name that `save_sheet` could not use, so that a command can do so before its work."""
+    if path.exists() or path.suffix.lower() != ".png":
+        raise FruganError(f"--sheet needs the name of a .png file that does not exist yet, not {path}")
+
+
+def save_sheet(sheet: Image.Image, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("xb") as file:
+        sheet.save(file, "PNG")
