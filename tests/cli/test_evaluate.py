@@ -1,8 +1,11 @@
 import json
 
+import huggingface_hub
 import numpy as np
 import pytest
 from garments import PIXELS
+from model_tools import untrained
+from PIL import Image
 
 from frugan.build.networks import build_generator
 from frugan.cli import main
@@ -42,3 +45,30 @@ def test_a_run_is_sampled_and_the_real_images_follow_its_size(tmp_path, capsys):
     with pytest.raises(SystemExit):
         main(["evaluate", str(tmp_path), str(fashion_mnist())])
     assert "real images first" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("command", [["evaluate", *QUICK], ["audit"]])
+def test_a_model_gives_one_result_from_the_hub_and_from_a_file(command, shapes, tmp_path, monkeypatch, capsys):
+    file, asked = tmp_path / "model.safetensors", []
+    untrained().save(file)
+    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", lambda url, timeout: None)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda name, *_, **__: asked.append(name) or str(file))
+
+    def result(source):
+        main([*command, str(shapes), source, "--count", "12", "--json"])
+        return json.loads(capsys.readouterr().out)
+
+    assert result("hf://owner/name") == result(str(file))
+    assert asked == ["owner/name"]
+
+
+@pytest.mark.parametrize("command", [["evaluate", *QUICK], ["audit"]])
+def test_real_images_need_no_classes(command, tmp_path, capsys):
+    for number, image in enumerate(PIXELS[:12, ..., 0]):
+        folder = tmp_path / "real" / ("", "a", "b")[number % 3]
+        folder.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(folder / f"{number}.png")
+    np.save(tmp_path / "fake.npy", PIXELS[12:23])
+    main([*command, str(tmp_path / "real"), str(tmp_path / "fake.npy"), "--json"])
+    found = json.loads(capsys.readouterr().out)
+    assert (found["scores"]["fd"] if "scores" in found else found)["counts"] == [12, 11]

@@ -3,9 +3,10 @@ from functools import partial
 import numpy as np
 import pytest
 from garments import LABELS, PIXELS
+from model_tools import untrained
 from PIL import Image
 
-from frugan import metrics
+from frugan import metrics, model
 from frugan.config.judge import JudgeConfig
 from frugan.data.bundled import fashion_mnist
 from frugan.errors import FruganError
@@ -75,3 +76,13 @@ def test_fcn_scores_pair_files_by_name_and_tell_faithful_from_unfaithful(monkeyp
     assert iou("wrong-maps").value < 0.6 < 0.8 < faithful.value
     with pytest.raises(FruganError, match="has no label map"):
         iou("few-maps")
+
+
+def test_a_run_under_the_home_folder_opens_on_the_device_asked_for(tmp_path, monkeypatch):
+    untrained().save(tmp_path / "model.safetensors")
+    devices = []
+    monkeypatch.setattr(model, "choose_device", lambda name: devices.append(name) or "cpu")
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    assert quick(REAL, "~", count=10).scores["fd"].counts == (60, 10)
+    assert devices == ["cpu"]

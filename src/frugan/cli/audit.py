@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 def audit(
     train: Path,
-    samples: Path,
+    samples: str,
     /,
     *,
     holdout: Path | None = None,
@@ -29,7 +29,7 @@ def audit(
 
     Args:
         train: a folder, zip or array file of the training images.
-        samples: generated images, or a run or model file to draw them from, unfiltered.
+        samples: generated images, or a run, a model file or hf://owner/name to draw them from, unfiltered.
         holdout: real images that were not trained on, which show how close a fresh image comes.
         json: print JSON.
         count: samples to draw from a run.
@@ -39,9 +39,11 @@ def audit(
     from rich.console import Console
 
     from frugan import evaluation
+    from frugan.run.opening import locate
 
     with Console(stderr=True).status("auditing"):
-        findings = evaluation.audit(train, samples, holdout=holdout, count=count, seed=seed, data=data, sheet=sheet)
+        source = locate(samples)
+        findings = evaluation.audit(train, source, holdout=holdout, count=count, seed=seed, data=data, sheet=sheet)
     print(dumps(findings.summary(), indent=2) if json else describe(findings))
 
 

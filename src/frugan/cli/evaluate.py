@@ -5,6 +5,7 @@ from json import dumps
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from frugan.cli.columns import aligned
 from frugan.cli.parsing import call
 from frugan.config.data import parse_size
 from frugan.config.judge import JudgeConfig, ReadingConfig
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 def evaluate(
     real: Path,
-    fake: Path,
+    fake: str,
     /,
     *,
     json: bool = False,
@@ -35,7 +36,7 @@ def evaluate(
 
     Args:
         real: a folder, zip or array file of real images.
-        fake: generated images, or a run or model file to draw them from.
+        fake: generated images, or a run, a model file or hf://owner/name to draw them from.
         json: print JSON.
         count: samples to draw from a run. Default: 2,000, or 25,600 with --stacked.
         seed: the seed of those samples.
@@ -51,14 +52,16 @@ def evaluate(
     from rich.console import Console
 
     from frugan import evaluation
+    from frugan.run.opening import locate
 
     counted = {} if count is None else {"count": count}
     with Console(stderr=True).status("scoring"):
+        source = locate(fake)
         if stacked:
-            card = evaluation.evaluate_stacked(real, fake, seed=seed, device=device, **counted)
+            card = evaluation.evaluate_stacked(real, source, seed=seed, device=device, **counted)
         else:
             card = evaluation.evaluate(
-                real, fake, judge=judge, seed=seed, size=shape, data=data, maps=maps, device=device, **counted
+                real, source, judge=judge, seed=seed, size=shape, data=data, maps=maps, device=device, **counted
             )
     print(dumps(asdict(card), indent=2) if json else describe(card))
 
@@ -77,8 +80,7 @@ def describe(card: "Scorecard") -> str:
         if score.floor:
             method += "; matched and floor at {:,} against {:,}".format(*score.floor.counts)
         methods.setdefault(method, []).append(score.name)
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows] + [""]
+    lines = [*aligned(rows), ""]
     lines += [
         f"{', '.join(names)}: {method}." if len(methods) > 1 else f"{method}." for method, names in methods.items()
     ]

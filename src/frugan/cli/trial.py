@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import tyro
 
+from frugan.cli.columns import aligned
 from frugan.cli.parsing import call
 from frugan.presets import configure, read_toml
 from frugan.trial.design import Design
@@ -79,9 +80,9 @@ def describe(outcome: "Outcome") -> str:
     return "\n".join(
         [
             f"Verdict: {overall.verdict}. {overall.reason}",
-            _table(recipes),
+            *("", *aligned(recipes), ""),
             f"With both sides augmented, synthetic images add {_points(overall.on_top_of_augmentation)}.",
-            _table(classes),
+            *("", *aligned(classes), ""),
             f"{outcome.images:,} images in {outcome.groups:,} groups at {settings['generator']['size']}; "
             "{folds} folds, {repeats} classifiers of {classifier_steps} steps for each fold and row.".format(
                 **settings
@@ -97,11 +98,6 @@ def _points(gain: "Gain | None") -> str:
     return (
         "" if gain is None else "{:+.1f} ({:+.1f} to {:+.1f})".format(*(100 * x for x in (gain.value, *gain.interval)))
     )
-
-
-def _table(rows: list) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(["", *("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows), ""])
 
 
 def main(arguments: list[str]) -> None:

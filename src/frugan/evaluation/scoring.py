@@ -41,8 +41,10 @@ def evaluate(
         maps: label maps of the real images, and those that the fakes were translated from; adds the FCN scores.
         device: where the networks run.
     """
-    place = choose_device(device)
-    pair = read_pair(real, fake, count=count, seed=seed, size=size, data=data, same_size=True)
+    place, labelled = choose_device(device), judge.network == "labels"
+    pair = read_pair(
+        real, fake, count=count, seed=seed, data=data, size=size, same_size=True, labels=labelled, device=device
+    )
     reals, fakes = pair.unit(pair.real), pair.unit(pair.fake)
     require_enough(len(reals), len(fakes))
     labels = None if pair.real.labels is None else torch.tensor(pair.real.labels)
@@ -60,7 +62,7 @@ def evaluate_stacked(
 
     The floor stacks held-out digits at random.
     """
-    fakes, _ = read_generated(fake, count, seed, None, DataConfig())
+    fakes, _ = read_generated(fake, count, seed, None, DataConfig(), device)
     reals = read(digits, size=fakes.size)
     if reals.labels is None or reals.channels != 1 or fakes.channels != 3:
         raise FruganError("counting modes needs grey real images with classes, and generated images of 3 channels")

@@ -1,7 +1,6 @@
 """Reads real and generated images, and sees that they can be compared."""
 
 import os
-import tomllib
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,8 +15,10 @@ from frugan.config.schema import updated
 from frugan.data import ImageSet, Intensity, read
 from frugan.data.imageset import chunks
 from frugan.data.parts import Size
+from frugan.data.reader import SizeChoice
 from frugan.errors import FruganError
 from frugan.model import Model, is_model, load
+from frugan.presets import read_toml
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Pair:
         return UnitImages(images.images, self.intensity)
 
 
-def read_as(reading: DataConfig, source: Any, size: Size | None, *, labels: bool = False) -> ImageSet:
+def read_as(reading: DataConfig, source: Any, size: SizeChoice, *, labels: bool = False) -> ImageSet:
     return read(
         source, size=size, fit=reading.fit, axis=reading.axis, labels=labels, skip_unreadable=reading.skip_unreadable
     )
@@ -57,24 +58,21 @@ def read_as(reading: DataConfig, source: Any, size: Size | None, *, labels: bool
 
 def _reading_for(source: Any) -> DataConfig:
     """How a run read its images; for any other source, the defaults."""
-    if not (_names_model(source) and (file := Path(source) / "config.toml").is_file()):
-        return DataConfig()
-    try:
-        return updated(DataConfig(), tomllib.loads(file.read_text("utf-8-sig")).get("data", {}))
-    except ValueError as error:
-        raise FruganError(f"{file} is damaged ({error}); give the model file in place of its folder") from error
+    if _names_model(source) and (file := Path(source).expanduser() / "config.toml").is_file():
+        return updated(DataConfig(), read_toml(file).get("data", {}))
+    return DataConfig()
 
 
 def _names_model(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike) and is_model(source)
+    return isinstance(source, str | os.PathLike) and is_model(Path(source).expanduser())
 
 
 def read_generated(
-    source: Any, count: int, seed: int, size: Size | None, reading: DataConfig
+    source: Any, count: int, seed: int, size: Size | None, reading: DataConfig, device: str
 ) -> tuple[ImageSet, Model | None]:
     """Read a set, or draw ``count`` unfiltered samples from a run, a model file or a `Model`."""
     if _names_model(source):
-        source = load(source)
+        source = load(source, device)
     if not isinstance(source, Model):
         return read_as(reading, source, size), None
     drawn = source.sample(count, seed=seed, keep_copies=True)
@@ -83,7 +81,16 @@ def read_generated(
 
 
 def read_pair(
-    real: Any, fake: Any, *, count: int, seed: int, size: Size | None, data: ReadingConfig, same_size: bool
+    real: Any,
+    fake: Any,
+    *,
+    count: int,
+    seed: int,
+    data: ReadingConfig,
+    size: Size | None = None,
+    same_size: bool = False,
+    labels: bool = False,
+    device: str = "auto",
 ) -> Pair:
     """Read the real images at the size of the generated ones, as training does, or both at ``size``.
 
@@ -92,8 +99,8 @@ def read_pair(
     if _names_model(real):
         raise FruganError(f"{real} is a model; give the real images first, and the run or its samples second")
     reading = updated(_reading_for(fake), {name: value for name, value in vars(data).items() if value})
-    fakes, model = read_generated(fake, count, seed, size, reading)
-    reals = read_as(reading, real, fakes.size, labels=True)
+    fakes, model = read_generated(fake, count, seed, size, reading, device)
+    reals = read_as(reading, real, fakes.size, labels=labels)
     reals, fakes = match_channels(reals, fakes, "generated")
     wanted = "{}x{}".format(*fakes.size)
     sizes = ["{}x{}".format(*real.size)] if isinstance(real, ImageSet) else list(reals.survey.sizes)

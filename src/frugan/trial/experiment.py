@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from frugan.atomic import replacing
+from frugan.atomic import replacing, require_free
 from frugan.config import Config, parse_size
 from frugan.config.schema import as_data
-from frugan.data import ImageSet, folds, read, require_unused, subset
+from frugan.data import ImageSet, folds, subset
 from frugan.errors import FruganError
+from frugan.evaluation.sets import read_as
 from frugan.hardware import choose_device, tuned
 from frugan.metrics import copies
 from frugan.presets import changed, configure
@@ -66,7 +67,7 @@ def run_trial(
         config = replace(config, minutes=MINUTES)
     home, device = None if out is None else Path(out).expanduser(), choose_device(config.hardware.device)
     if home is not None:
-        require_unused(home)
+        require_free(home, folder=True)
     images = _read(data, config, device)
     parts = _folds(images, design.folds, config.seed)
     config = critic_settled(replace(config, size="{}x{}".format(*images.size)), progress)
@@ -84,13 +85,12 @@ def run_trial(
 
 def _read(data: Any, config: Config, device: torch.device) -> ImageSet:
     """The user's own splits are dropped: the folds take their place."""
-    reading = config.data
     size = parse_size(config.size) if config.size else lambda native, _: choose_size(native, effort(config, device))
-    images = read(data, size=size, fit=reading.fit, axis=reading.axis, skip_unreadable=reading.skip_unreadable)
+    images = read_as(config.data, data, size, labels=True)
     if images.splits is not None:
         note = "Your train, val and test images were pooled, and divided into folds."
         images = replace(images, splits=None, notes=(*images.notes, note))
-    return subset(images, reading.subset, config.seed)
+    return subset(images, config.data.subset, config.seed)
 
 
 def _folds(images: ImageSet, count: int, seed: int) -> Folds:
