@@ -38,6 +38,12 @@ def resize(images: Tensor, side: int) -> Tensor:
     return F.interpolate(images, (side, side), mode="bicubic", antialias=True).clamp(-1, 1)
 
 
+def quadrants(maps: Tensor) -> Tensor:
+    """``[B, C * 4]``: square maps' adaptive average pooling to 2 x 2, which MPS refuses for an odd side."""
+    side = maps.shape[2]
+    return F.avg_pool2d(maps, (side + 1) // 2, max(1, side // 2)).expand(-1, -1, 2, 2).flatten(1)
+
+
 def thumbnails(images: Images, side: int) -> Tensor:
     """``[N, C, side, side]`` on the CPU."""
     return torch.cat([resize(batch, side).cpu() for batch in batches(images)])
@@ -53,14 +59,14 @@ def group_numbers(groups: ArrayLike | None, count: int) -> Tensor:
     return numbers
 
 
-def shuffled(count: int, seed: int = 0) -> Tensor:
+def shuffled(count: int) -> Tensor:
     """A permutation that leaves the global generator alone."""
-    return torch.randperm(count, generator=torch.Generator().manual_seed(seed))
+    return torch.randperm(count, generator=torch.Generator().manual_seed(0))
 
 
-def folds(groups: Tensor, count: int, seed: int = 0) -> Tensor:
+def folds(groups: Tensor, count: int) -> Tensor:
     """Give each image one of ``count`` folds of about equal size, keeping groups (numbered from 0) whole."""
     sizes = groups.bincount()
-    order = shuffled(len(sizes), seed)
+    order = shuffled(len(sizes))
     middles = sizes[order].cumsum(0) - sizes[order] / 2
     return (middles * count / len(groups)).long()[order.argsort()][groups]

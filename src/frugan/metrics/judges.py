@@ -11,7 +11,7 @@ from torch import Tensor
 from frugan import pretrained
 from frugan.errors import FruganError
 from frugan.hardware import native_bfloat16
-from frugan.metrics.images import Images, batches, resize
+from frugan.metrics.images import Images, batches, quadrants, resize
 from frugan.metrics.supervised import train_classifier
 
 DINOV2 = "vit_small_patch14_dinov2.lvd142m"
@@ -182,7 +182,7 @@ def _random_filters(side: int, device: torch.device) -> Judge:
             x = F.conv2d(F.pad(x, (1, 1, 1, 1), mode="replicate"), weight).relu()
             parts.append(x.mean((2, 3)))
             x = F.avg_pool2d(x, 2, ceil_mode=True)
-        parts[-1] = F.adaptive_avg_pool2d(x, 2).flatten(1) / 32
+        parts[-1] = quadrants(x) / 32
         return 8 * torch.cat(parts, 1).sqrt(), None
 
     return Judge("random-filters", side, extract, device)

@@ -8,10 +8,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from frugan.errors import FruganError
-from frugan.metrics.images import Images, batches, resize
+from frugan.metrics.images import Images, batches, quadrants, resize
 
 Augment = Callable[[Tensor], Tensor]
-"""Changes a batch of images and leaves their labels true. It may draw from torch's generator, which is seeded."""
+"""Changes a batch of images and leaves their labels true. It may draw from torch's CPU generator, which is seeded."""
 Network = TypeVar("Network", bound=nn.Module)
 
 
@@ -24,20 +24,17 @@ class Classifier(nn.Module):
 
     def __init__(self, channels: int, classes: int, side: int) -> None:
         super().__init__()
-        self.side, self.classes = side, classes
+        self.side = side
         self.trunk = nn.Sequential(
             _layer(channels, 16, 2 if side > 32 else 1),
             *(_layer(inputs, outputs, 2) for inputs, outputs in ((16, 32), (32, 64), (64, 64))),
-            nn.AdaptiveAvgPool2d(2),
-            nn.Flatten(),
-            nn.Linear(256, 128),
-            nn.ReLU(),
         )
+        self.dense = nn.Linear(256, 128)
         self.head = nn.Linear(128, classes)
 
     def features(self, images: Tensor) -> Tensor:
         """The penultimate layer, ``[B, 128]``."""
-        return self.trunk(resize(images, self.side))
+        return self.dense(quadrants(self.trunk(resize(images, self.side)))).relu()
 
     def forward(self, images: Tensor) -> Tensor:
         return self.head(self.features(images))
@@ -69,7 +66,6 @@ def train_classifier(
     images: Images,
     labels: Tensor,
     *,
-    classes: int | None = None,
     steps: int = 400,
     seed: int = 0,
     augment: Augment | None = None,
@@ -80,16 +76,16 @@ def train_classifier(
     if len(labels.unique()) < 2:
         raise FruganError("a classifier needs images of at least 2 classes; put each class in a folder of its own")
     _, channels, *size = images[:1].shape
-    shape = channels, classes or int(labels.max()) + 1, side or min(64, max(size))
+    shape = channels, int(labels.max()) + 1, side or min(64, max(size))
     return _fit(lambda: Classifier(*shape), images, labels, steps, 64, seed, augment, device)
 
 
 def train_segmenter(
-    images: Images, maps: Tensor, classes: int, *, steps: int = 600, seed: int = 0, device: torch.device | str = "cpu"
+    images: Images, maps: Tensor, classes: int, *, steps: int = 600, device: torch.device | str = "cpu"
 ) -> Segmenter:
     """Train on images and their ``[N, H, W]`` class maps for ``steps`` batches of 8, looking at 128 px at most."""
     _, channels, *size = images[:1].shape
-    return _fit(lambda: Segmenter(channels, classes, min(128, max(size))), images, maps, steps, 8, seed, None, device)
+    return _fit(lambda: Segmenter(channels, classes, min(128, max(size))), images, maps, steps, 8, 0, None, device)
 
 
 @torch.no_grad()
@@ -111,8 +107,8 @@ def _fit(
 ) -> Network:
     if len(images) != len(targets):
         raise FruganError(f"there are {len(targets)} labels for {len(images)} images; give one for each image")
-    with torch.random.fork_rng(devices=range(torch.cuda.device_count())), torch.enable_grad():
-        torch.manual_seed(seed)
+    with torch.random.fork_rng(devices=[]), torch.enable_grad():
+        torch.default_generator.manual_seed(seed)
         network = build().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-3, total_steps=steps, pct_start=0.15)

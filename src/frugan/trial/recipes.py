@@ -46,7 +46,7 @@ def ordinary_augmentation(images: Tensor, flips: bool) -> Tensor:
     padded = F.pad(images, (across, across, down, down), mode="reflect")
     tops, lefts = (torch.randint(2 * reach + 1, (count,)) for reach in (down, across))
     shifted = padded.unfold(2, height, 1).unfold(3, width, 1)[torch.arange(count), :, tops, lefts]
-    coins, gains, offsets = torch.rand(3, count, 1, 1, 1, device=images.device) * 2 - 1
+    coins, gains, offsets = torch.rand(3, count, 1, 1, 1).to(images.device) * 2 - 1
     mirrored = torch.where(coins > 0, shifted.flip(3), shifted) if flips else shifted
     return (mirrored * (1 + 0.1 * gains) + 0.1 * offsets).clamp(-1, 1)
 
