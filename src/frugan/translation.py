@@ -17,13 +17,16 @@ from frugan.data.parts import Part
 from frugan.data.sources import find_parts
 from frugan.data.writer import SYNTHETIC, write_image
 from frugan.errors import FruganError
-from frugan.model import load
 from frugan.nets.cycle import TwoWay
+from frugan.run.folder import RunFolder
+from frugan.run.opening import load
 
 MOST_PIXELS = 4096 * 4096
 """Instance norm needs the whole image at once, so memory grows with its area."""
 
 Location = str | os.PathLike[str]
+
+_DOMAIN = re.compile(r"(train|val|test)?[-_]?([ab])", re.IGNORECASE)
 
 
 def translate(
@@ -38,19 +41,21 @@ def translate(
     """Write the translation of each of ``images`` under ``out``, with its own folders and stem. Returns their number.
 
     Args:
-        run: a run folder or model file of the family `cyclegan`.
+        run: a model of the family `cyclegan`, in any form that `frugan.load` takes.
         images: a folder, a zip or one file.
         out: a new or empty folder.
         to: the target domain, A or B. Without it, a folder such as ``testA`` says which domain its images are in.
         device: where the network runs.
         progress: called with the files done and their total.
     """
-    model, source, folder = load(run, device), Path(images).expanduser(), Path(out).expanduser()
-    if not isinstance(model.generator, TwoWay):
-        raise FruganError(f"{run} is not a CycleGAN: train one with --preset cyclegan, or draw with `frugan sample`")
+    source, folder = Path(images).expanduser(), Path(out).expanduser()
     if folder.suffix.lower() == ".npz":
         raise FruganError("translations keep their own sizes and names, so --out must be a folder")
     require_unused(folder)
+    RunFolder(Path(run).expanduser()).require_apart(folder)
+    model = load(run, device)
+    if not isinstance(model.generator, TwoWay):
+        raise FruganError(f"{run} is not a CycleGAN: train one with --preset cyclegan, or draw with `frugan sample`")
     directions = model.generator.directions
     faults, written = Faults(), 0
     with listing(source) as (files, _):
@@ -64,9 +69,10 @@ def translate(
             frames = _frames(part, model.shape[0], model.intensity, faults)
             for index, frame in enumerate(frames):
                 numbered = f"{stem}_{index:04}" if part.count > 1 else stem
-                (folder / numbered).parent.mkdir(parents=True, exist_ok=True)
-                pixels = model.intensity.to_source(_applied(directions[domain], frame))
-                write_image(pixels, folder / f"{numbered}.suffix", SYNTHETIC)
+                # Joined as text: on Windows, a zip's member named C:/x would take the place of the folder.
+                path = Path(f"{folder}/{numbered}.suffix")
+                path.parent.mkdir(parents=True, exist_ok=True)
+                write_image(model.intensity.to_source(_applied(directions[domain], frame)), path, SYNTHETIC)
             written += len(frames)
             progress(done, len(jobs))
     faults.raise_any(skippable=False)
@@ -78,8 +84,15 @@ def _domain(name: str, domains: Sequence[str]) -> int | None:
     names = [domain.casefold() for domain in domains]
     if name.casefold() in names:
         return names.index(name.casefold())
-    letter = re.fullmatch(r"(?:train|val|test)?[-_]?([ab])", name.casefold())
-    return "ab".index(letter[1]) if letter else None
+    match = _DOMAIN.fullmatch(name)
+    return "ab".index(match[2].lower()) if match else None
+
+
+def _home(folders: Sequence[str], domains: Sequence[str]) -> int | None:
+    """The domain of the innermost folder such as testA, as in training; or else of the innermost that names one."""
+    splits = [folder for folder in folders if (match := _DOMAIN.fullmatch(folder)) and match[1]]
+    named = (_domain(folder, domains) for folder in reversed(splits or folders))
+    return next((domain for domain in named if domain is not None), None)
 
 
 def _directed(parts: Sequence[Part], source: Path, to: str | None, domains: Sequence[str]) -> list[tuple[Part, int]]:
@@ -91,10 +104,7 @@ def _directed(parts: Sequence[Part], source: Path, to: str | None, domains: Sequ
         raise FruganError(f"--to must be {domains[0]} or {domains[1]}, not {to!r}")
     whole = source.resolve()
     outer = whole.name if whole.is_dir() else whole.stem if whole.suffix.lower() == ".zip" else whole.parent.name
-    found = []
-    for part in parts:
-        named = (_domain(folder, domains) for folder in reversed([outer, *part.name.split("/")[:-1]]))
-        found.append((part, next((domain for domain in named if domain is not None), None)))
+    found = [(part, _home([outer, *part.name.split("/")[:-1]], domains)) for part in parts]
     if target is not None:
         # Of a folder that holds both domains, only the other one is meant.
         return [(part, 1 - target) for part in [part for part, domain in found if domain != target] or parts]

@@ -5,9 +5,11 @@ from PIL import Image
 
 from frugan.build.networks import build_generator
 from frugan.cli import main
+from frugan.config import Config
 from frugan.config.model import ModelConfig
 from frugan.data import Intensity
 from frugan.model import Model
+from frugan.run.folder import RunFolder, Source
 
 SETTINGS = ModelConfig(family="cyclegan", network="cyclegan", width=2)
 
@@ -64,6 +66,37 @@ def test_one_direction(tmp_path, images, options, name, domain):
     results = translate(tmp_path, images, *options)
     assert list(results) == [name]
     assert_translated(results[name], model, pixels, domain)
+
+
+def test_a_subfolder_named_by_a_letter_does_not_turn_the_direction(tmp_path):
+    model = saved_model(tmp_path)
+    pixels = picture(tmp_path / "testB/a/x.png")
+    assert_translated(translate(tmp_path, "testB")["a/x.png"], model, pixels, 1)
+
+
+def test_a_model_is_taken_by_its_hub_name(tmp_path, monkeypatch):
+    model, pixels, asked = saved_model(tmp_path), picture(tmp_path / "testA/x.png"), []
+
+    def download(name, file, revision):
+        asked.append((name, revision))
+        return tmp_path / file
+
+    monkeypatch.setattr("frugan.run.opening.hub_download", download)
+    main(["translate", "hf://owner/name@v1", str(tmp_path / "testA"), "--out", str(tmp_path / "out")])
+    assert asked == [("owner/name", "v1")]
+    assert_translated(np.array(Image.open(tmp_path / "out/x.png")), model, pixels, 0)
+
+
+def test_translations_are_not_written_among_the_training_images(tmp_path, capsys):
+    run, data = RunFolder(tmp_path / "run"), tmp_path / "data"
+    run.private.mkdir(parents=True)
+    run.describe(Config(), Source(str(data), ""))
+    saved_model(run.path)
+    picture(data / "testA/x.png")
+    with pytest.raises(SystemExit):
+        main(["translate", str(run.path), str(data / "testA"), "--out", str(data / "trainB/more")])
+    assert "would be read as real" in capsys.readouterr().err
+    assert not (data / "trainB").exists()
 
 
 def test_deep_images_stay_in_their_units(tmp_path):

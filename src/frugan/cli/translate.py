@@ -1,17 +1,28 @@
 """`frugan translate`."""
 
 from pathlib import Path
+from typing import Annotated
+
+from tyro.conf import arg
 
 from frugan.cli.parsing import call
 
 
-def translate(run: Path, images: Path, /, *, out: Path, to: str | None = None, device: str = "auto") -> None:
+def translate(
+    source: Annotated[str, arg(metavar="RUN|MODEL")],
+    images: Path,
+    /,
+    *,
+    out: Path,
+    to: str | None = None,
+    device: str = "auto",
+) -> None:
     """Apply a CycleGAN run to images, in either direction. Each image keeps its size, units and name.
 
     Example: frugan translate runs/facades facades/testA --out label-maps
 
     Args:
-        run: a run folder or model file, trained with --preset cyclegan or cyclegan-dag.
+        source: a run folder, a model file, an exported folder, or hf://owner/name on the Hugging Face Hub.
         images: a folder, a zip or one image.
         out: a new or empty folder.
         to: the target domain, A or B. Default: images in a folder such as testA go to B, and those in testB to A.
@@ -29,7 +40,7 @@ def translate(run: Path, images: Path, /, *, out: Path, to: str | None = None, d
         def advance(done: int, total: int) -> None:
             bar.update(task, completed=done, total=total)
 
-        count = translation.translate(run, images, out, to=to, device=device, progress=advance)
+        count = translation.translate(source, images, out, to=to, device=device, progress=advance)
     print(f"Translated {count:,} image{'s' * (count != 1)} into {out}")
 
 

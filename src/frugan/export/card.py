@@ -51,7 +51,7 @@ def _use(model: Model, translates: bool) -> list[str]:
     return [
         "## Use",
         f"```python\nimport frugan\n\n{call}\n```",
-        "`FOLDER` is the path of these files. `frugan.load` also takes their name on the Hub, as `hf://owner/name`. "
+        "`FOLDER` is the path of these files, or their name on the Hub, as `hf://owner/name`. "
         f"The generator's own output is in [-1, 1]; in the source's {_text(model.intensity.dtype)} it is {mapping}.",
     ]
 
