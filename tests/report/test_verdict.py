@@ -1,10 +1,12 @@
+import re
 from dataclasses import replace
 
 import pytest
 import torch
+from model_tools import flagging, untrained
 
 from frugan.metrics import Calibration, Features, Findings, Leak, compare, load_judge
-from frugan.report import Assessment, History, verdict
+from frugan.report import Assessment, History, render, verdict
 
 JUDGE = replace(load_judge("random"), name="DINOv2-S")
 CLEAN = Findings(
@@ -29,10 +31,13 @@ def history(*kids, unsound=(), rollbacks=0):
     return History(marks, [], rollbacks)
 
 
+def assessed(**changes):
+    return replace(Assessment([card()], CLEAN, history(9, 5, 3, 1), 400, 200, "DINOv2-S"), **changes)
+
+
 def said(**changes):
     """The tone of each sentence, by its text."""
-    assessment = Assessment([card()], CLEAN, history(9, 5, 3, 1), 400, 200, "DINOv2-S")
-    return {sentence.text: sentence.tone for sentence in verdict(replace(assessment, **changes))}
+    return {sentence.text: sentence.tone for sentence in verdict(assessed(**changes))}
 
 
 def tone(sentences, words):
@@ -113,3 +118,17 @@ def test_a_leak_is_answered_by_dag_only_where_that_was_not_used_and_is_no_rate_a
 def test_many_flagged_samples_are_no_clean_bill_where_real_images_are_flagged_too():
     sentences = said(findings=replace(CLEAN, copy_rate=0.25, calibration=Calibration(0.5, 0.29, 0.28, 0, 114)))
     assert tone(sentences, "Copying cannot be ruled out") == "caution" and "No copying" not in " ".join(sentences)
+
+
+@pytest.mark.parametrize(
+    ("changes", "cells"),
+    [
+        ({}, ["good not found", "good not found", "neutral cannot tell", "good no collapse"]),
+        ({"copy_rate": 0.25, "leaks": {}}, ["neutral cannot tell", "good no collapse"]),
+        ({"copy_rate": 0.25, "copying": True, "variety": 0.01}, ["bad copies", "bad collapsed"]),
+    ],
+)
+def test_the_pages_audit_clears_nothing_that_the_verdict_does_not(changes, cells):
+    model = replace(untrained(), copies=flagging(0))
+    page = render(assessed(findings=replace(CLEAN, **changes)), model, {}, "")
+    assert [" ".join(cell) for cell in re.findall(r'<td class="(\w+)">(.*?)</td>', page)] == cells

@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from frugan.metrics import Findings, Scorecard
 
 Record = dict[str, Any]
+
+MANY_FLAGGED = 0.05
+"""A share of flagged samples that is no clean bill, even where as many real images are flagged."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,13 @@ class Assessment:
     domains: tuple[str, ...] = ()
     fine_tuned: bool = False
     uses_dag: bool = False
+
+    @property
+    def copies(self) -> Literal["copies", "cannot tell", "not found"]:
+        """The outcome of the search for copies."""
+        if self.findings.copying:
+            return "copies"
+        return "cannot tell" if self.findings.copy_rate > MANY_FLAGGED else "not found"
 
     @property
     def subjects(self) -> list[str]:

@@ -14,8 +14,6 @@ FEW_REAL = 100
 EARLY = 0.7
 """The share of the steps whose best score the rest must beat, for a run to be still improving."""
 CLEAR_CHANGE = 0.1
-MANY_FLAGGED = 0.05
-"""A share of flagged samples that is no clean bill, even where as many real images are flagged."""
 BLIND_SPOTS = {
     "random-filters": "The judge was a set of random filters: it sees colour, texture and layout, but not whether "
     "objects or anatomy make sense. Look at the samples, and score with DINOv2 when its weights are at hand.",
@@ -101,7 +99,7 @@ def _clearances(assessment: Assessment) -> Iterator[Sentence]:
             f"{findings.copy_rate:.1%} of {findings.counts[1]:,} samples were flagged, as are "
             f"{findings.calibration.false_alarm_rate:.1%} of fresh real images."
         )
-        if findings.copy_rate > MANY_FLAGGED:
+        if assessment.copies == "cannot tell":
             yield Sentence(
                 "caution",
                 f"Copying cannot be ruled out: {rates} The real images are so alike that a copy is hard to tell from "
