@@ -27,6 +27,13 @@ def test_the_mean_is_not_detached(parts, inputs, expected):
     close(offsets.grad[0, 1::2], expected["grad_real2"])
 
 
+def test_a_term_that_is_used_again_takes_the_defaults_of_its_new_objective():
+    used, real, fake = Equality(), pixels([1, 2, 4, 8]), pixels([0, 1, 3, 9])
+    Adversary("standard", "comgan", None, used)
+    again, fresh = (Adversary("hinge", "rgan", None, term) for term in (used, Equality(form="mean", distance="l2")))
+    close(*(adversary.discriminator_loss(scalar_critic, real, fake).total for adversary in (again, fresh)))
+
+
 @golden("reg/rf_")
 def test_worked_rf(parts, inputs, expected):
     adversary = Adversary("wasserstein", "pacgan" if parts[1] == "rf_pack" else "plain", None, RF(distance=parts[2]))

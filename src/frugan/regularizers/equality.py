@@ -29,17 +29,16 @@ class _Neutralising(Regularizer):
         self.distance = distance
 
     def attach(self, loss: Loss, formulation: Formulation, num_heads: int) -> None:
-        self.neutral = loss.neutral
-        if self.distance == "auto":
-            self.distance = "ce" if loss.logistic else "l2"
+        default = "ce" if loss.logistic else "l2"
+        self._neutral, self._distance = loss.neutral, default if self.distance == "auto" else self.distance
 
     def _rho(self, logits: Tensor) -> Tensor:
-        if self.distance == "ce":
+        if self._distance == "ce":
             return (F.softplus(logits) - logits / 2).mean((1, 2))
-        return (logits.square() if self.distance == "l2" else logits.abs()).mean((1, 2))
+        return (logits.square() if self._distance == "l2" else logits.abs()).mean((1, 2))
 
     def _of_pairs(self, further: list[Answer]) -> Tensor:
-        first, second = (self._rho(answer.scores - self.neutral) for answer in further)
+        first, second = (self._rho(answer.scores - self._neutral) for answer in further)
         return first + second
 
 
@@ -73,24 +72,24 @@ class Equality(_Neutralising):
         forms = ("pair",) if formulation.arity == 2 else ("mean", "difference")
         if self.form not in ("auto", *forms):
             raise FruganError(f"with this formulation Equality's form is {' or '.join(forms)}, not {self.form!r}")
-        self.form = forms[0] if self.form == "auto" else self.form  # type: ignore[assignment]
-        self.neighbours = 1 if self.form == "mean" else 2
+        self._form = forms[0] if self.form == "auto" else self.form
+        self.neighbours = 1 if self._form == "mean" else 2
 
     def queries(self, sides: Sides) -> list[Query]:
-        if self.form != "pair" or sides.real.shape[1] < 2:
+        if self._form != "pair" or sides.real.shape[1] < 2:
             return []
         return [_pair(*members(images, 2), sides.labels) for images in (sides.real, sides.fake)]  # type: ignore[call-arg, arg-type]
 
     def forward(self, real: Answer, fake: Answer, further: list[Answer], heads: Tensor) -> Tensor:
         if real.scores.shape[1] < 2:  # A last batch of one image has no pair.
             return real.scores.new_zeros(len(heads))
-        if self.form == "pair":
+        if self._form == "pair":
             return self._of_pairs(further)
         return self._spread(real.scores) + self._spread(fake.scores)
 
     def _spread(self, scores: Tensor) -> Tensor:
         first, second = members(scores, 2)
-        return self._rho(first - (second.mean(1, keepdim=True) if self.form == "mean" else second))
+        return self._rho(first - (second.mean(1, keepdim=True) if self._form == "mean" else second))
 
 
 class RF(_Neutralising):
