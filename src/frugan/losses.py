@@ -39,14 +39,6 @@ def _softplus_of_negated(logits: Tensor) -> Tensor:
     return F.softplus(-logits)
 
 
-def _softplus(logits: Tensor) -> Tensor:
-    return F.softplus(logits)
-
-
-def _log_real(logits: Tensor) -> Tensor:
-    return F.logsigmoid(logits)
-
-
 def _log_fake(logits: Tensor) -> Tensor:
     return F.logsigmoid(-logits)
 
@@ -69,8 +61,8 @@ class _Square:
 
 
 LOSSES = {
-    "standard": Loss(_softplus_of_negated, _softplus, _softplus, _softplus_of_negated, logistic=True),
-    "saturating": Loss(_softplus_of_negated, _softplus, _log_real, _log_fake, logistic=True),
+    "standard": Loss(_softplus_of_negated, F.softplus, F.softplus, _softplus_of_negated, logistic=True),
+    "saturating": Loss(_softplus_of_negated, F.softplus, F.logsigmoid, _log_fake, logistic=True),
     "least_squares": Loss(_Square(1), _Square(-1), _Square(-1), _Square(1)),
     # CycleGAN's: targets 1 and 0, and the critic's loss halved.
     "least_squares_01": Loss(_Square(1, 0.5), _Square(0, 0.5), _Square(0), _Square(1), neutral=0.5),
