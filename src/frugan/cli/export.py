@@ -4,7 +4,7 @@ from json import dumps
 from pathlib import Path
 from typing import Annotated
 
-from tyro.conf import FlagCreatePairsOff, arg
+from tyro.conf import DisallowNone, FlagCreatePairsOff, arg
 
 from frugan.cli.parsing import call
 from frugan.errors import FruganError
@@ -15,7 +15,7 @@ def export(
     /,
     *,
     out: Path,
-    license: str | None = None,
+    license: DisallowNone[str | None] = None,
     json: FlagCreatePairsOff[bool] = False,
 ) -> None:
     """Write a model as ONNX, or as a folder for the Hugging Face Hub. Neither holds a training image or a path.

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from tyro.conf import arg
+from tyro.conf import DisallowNone, arg
 
 from frugan.cli.parsing import call
 
@@ -14,7 +14,7 @@ def translate(
     /,
     *,
     out: Path,
-    to: str | None = None,
+    to: DisallowNone[str | None] = None,
     device: str = "auto",
 ) -> None:
     """Apply a CycleGAN run to images, in either direction. Each image keeps its size, units and name.
