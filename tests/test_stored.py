@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import frugan
 from frugan.stored import FORMAT_VERSION
@@ -25,3 +26,15 @@ def test_its_model_draws_the_same_samples(released):
 def test_it_continues_from_its_checkpoint(released, capsys):
     frugan.resume(released / "run", steps=7, data=released / "images.npz")
     assert "Trained for 7 steps" in capsys.readouterr().out
+
+
+def test_a_run_that_does_not_say_how_it_read_its_many_folders_keeps_them_as_classes(tmp_path):
+    random, names = np.random.default_rng(0), [first + last for first in "bcd" for last in "aeiouyz"]
+    for name in names:
+        (folder := tmp_path / "images" / name).mkdir(parents=True)
+        Image.fromarray(random.integers(0, 255, (16, 16), np.uint8)).save(folder / "1.png")
+    frugan.train(folder.parent, tmp_path / "run", steps=1, scoring=False, preset="plain", data={"folders": "classes"})
+    config = tmp_path / "run/config.toml"
+    config.write_text(config.read_text("utf-8").replace('folders = "classes"\n', ""), "utf-8")
+    assert "folders" not in config.read_text("utf-8")
+    assert frugan.resume(tmp_path / "run", steps=2).classes == tuple(names)

@@ -360,3 +360,18 @@ def test_a_link_to_nothing_is_named_without_an_error_number(tmp_path, save):
     save("a.png")
     (tmp_path / "b.png").symlink_to(tmp_path / "gone.png")
     assert read(tmp_path, skip_unreadable=True).survey.unreadable == {"b.png": os.strerror(errno.ENOENT)}
+
+
+@pytest.mark.parametrize("name", ["OAS1_000{}_MR{}_mpr-1_anon", "ADNI_002_S_029{}_MR_MPRAGE_2006041{}_S13408"])
+def test_a_cohorts_sessions_are_one_subject(tmp_path, save, name):
+    for subject in range(3):
+        for session in (1, 2):
+            save(name.format(subject, session) + ".png")
+    assert read(tmp_path).groups.tolist() == [0, 0, 1, 1, 2, 2]
+
+
+def test_many_folders_are_classes_on_request(tmp_path, save):
+    for name in NAMES:
+        save(f"{name}/1.png")
+    assert any("--data.folders classes" in note for note in read(tmp_path).notes)
+    assert set(read(tmp_path, folders="classes").classes) == set(NAMES)

@@ -33,6 +33,7 @@ def check(
     labels: bool = True,
     fit: Annotated[Literal["auto", "crop", "pad", "stretch"], arg(name="data.fit")] = DataConfig.fit,
     axis: Annotated[Literal["axial", "coronal", "sagittal"], arg(name="data.axis")] = DataConfig.axis,
+    folders: Annotated[Literal["auto", "classes"], arg(name="data.folders")] = DataConfig.folders,
     skip_unreadable: Annotated[bool, arg(name="data.skip_unreadable")] = DataConfig.skip_unreadable,
     json: bool = False,
 ) -> None:
@@ -49,6 +50,7 @@ def check(
         labels: read classes; --no-labels leaves them out.
         fit: how an image of another shape is made to fit, as in `frugan train`.
         axis: the plane in which volumes are sliced.
+        folders: classes reads any number of picture folders as classes; auto takes over 20 for subjects.
         skip_unreadable: leave out files that cannot be read, instead of stopping.
         json: print the findings as JSON, with every list in full.
     """
@@ -65,7 +67,9 @@ def check(
         )
     if sheet:
         require_sheet_name(sheet)
-    images = read(data, size=choice, fit=fit, axis=axis, labels=labels, skip_unreadable=skip_unreadable)
+    images = read(
+        data, size=choice, fit=fit, axis=axis, labels=labels, folders=folders, skip_unreadable=skip_unreadable
+    )
     if save:
         _save(images, save)
     window = Intensity.fit(images)

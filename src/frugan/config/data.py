@@ -16,6 +16,9 @@ class DataConfig:
     images so that nothing is cut off."""
     axis: Literal["axial", "coronal", "sagittal"] = "axial"
     """The plane in which volumes are sliced."""
+    folders: Literal["auto", "classes"] = "auto"
+    """auto takes more than 20 folders of pictures for subjects, whose names must stay out of the model. With classes
+    they are classes, unless they are named like ids."""
     skip_unreadable: bool = False
     """Leave out files that cannot be read, instead of stopping."""
     holdout: float = 0.1

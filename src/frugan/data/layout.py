@@ -7,8 +7,11 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from frugan.data.parts import Marks, Part
+
+Folders = Literal["auto", "classes"]
 
 SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -21,6 +24,8 @@ SUBJECT_WORDS = "sub|subj|subject|patient|pat|pt|case|participant|person|volunte
 SUBJECT = re.compile(rf"(?<![a-z])({SUBJECT_WORDS})[-_ #]*\d+|^sub-[a-z0-9]+|^[ps][-_ ]?\d\d+(?![a-z0-9])", re.I)
 NAMED_SUBJECT = re.compile(r"(sub|subj|subject|patient|participant)[-_ ]?\d+", re.I)
 TITLED_SUBJECT = re.compile(r"(subject|patient|participant|volunteer)[-_ ]+\w", re.I)
+COHORT_ID = re.compile(r"oas[12]_\d{4}|oas[34]\d{4}|(?<!\d)\d{3}_s_\d{4}")
+"""OASIS's and ADNI's ids, which are followed by each session's own marks."""
 CLASS = re.compile(r"(class|label|category|grade|type|digit)[-_ ]*\d+|n\d{8}$|.$", re.I)
 NUMBERED_NAME = re.compile(r"\d+[-_. ]+[a-z]{3}", re.I)
 # Names that tell one subject's scans apart, and so cannot tell subjects apart.
@@ -56,7 +61,7 @@ class _Place:
 
 
 def read_layout(
-    parts: Sequence[Part], labelled: bool, stated: Sequence[str | None], groups: Sequence[str] | None
+    parts: Sequence[Part], labelled: bool, stated: Sequence[str | None], groups: Sequence[str] | None, folders: Folders
 ) -> tuple[list[Marks], list[str]]:
     """Each part's marks, as far as its path and its tags give them, and a note on how the folders were read.
 
@@ -69,8 +74,11 @@ def read_layout(
             del place.folders[0]
     levels = _levels(places)
     ids = [depth for depth, level in levels.items() if _are_identifiers(set(level))]
-    people = [depth for depth, level in levels.items() if _may_be_people(level, grouped=bool(groups))]
+    people = [depth for depth, level in levels.items() if folders == "auto" and _may_be_people(level, bool(groups))]
     subjects = groups or _subjects(places, min(ids, default=None), min(people, default=None))
+    if folders == "auto" and not groups:
+        cohort = [COHORT_ID.search(part.name.casefold()) for part in parts]
+        subjects = [found[0] if found else subject for found, subject in zip(cohort, subjects, strict=True)]
     known = [subject if groups or place.part.scan else None for place, subject in zip(places, subjects, strict=True)]
     labels: list[str | None] = [None] * len(places)
     notes = []
@@ -80,7 +88,8 @@ def read_layout(
         labels = [place.top for place in places]
         notes = ["Classes are the folder names, which the model stores; give people's folders a group in metadata.csv."]
     elif labelled and len({place.top for place in places} - {None}) > 1:
-        notes = ["The folders were read as subjects, not classes; if they are classes, label them in a metadata.csv."]
+        remedy = "add --data.folders classes" if 0 in people and 0 not in ids else "label them in a metadata.csv"
+        notes = [f"The folders were read as subjects, not classes; if they are classes, {remedy}."]
     return list(map(Marks, labels, subjects, (place.split for place in places))), notes
 
 

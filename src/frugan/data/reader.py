@@ -15,7 +15,7 @@ from frugan.data.files import File, listing
 from frugan.data.formats import memory
 from frugan.data.formats.volumes import Axis
 from frugan.data.imageset import ImageSet, Survey
-from frugan.data.layout import read_layout
+from frugan.data.layout import Folders, read_layout
 from frugan.data.marks import find_duplicates, number_groups, number_labels, settle_splits
 from frugan.data.parts import Marks, Part, Size
 from frugan.data.resize import Fit
@@ -45,6 +45,7 @@ def read(
     fit: Fit = "auto",
     axis: Axis = "axial",
     labels: bool = True,
+    folders: Folders = "auto",
     skip_unreadable: bool = False,
 ) -> ImageSet:
     """Decode all of a source's images at one size, in their own type and units.
@@ -57,6 +58,7 @@ def read(
         fit: how an image of another shape is made to fit; "auto" crops colour photos and pads everything else.
         axis: the plane in which volumes are sliced.
         labels: False leaves classes out.
+        folders: "classes" reads any number of picture folders as classes; "auto" takes over 20 for subjects.
         skip_unreadable: leave out files that cannot be read, where otherwise the error would list them all.
     """
     if isinstance(source, ImageSet):
@@ -67,7 +69,7 @@ def read(
     with listing(path) as (files, hidden), warnings.catch_warnings():
         # Decoders warn about odd tags in files that they read well, and the warnings would quote those tags.
         warnings.simplefilter("ignore")
-        return _decode(_find(path, files, hidden, axis, labels), size, fit, labels, skip_unreadable)
+        return _decode(_find(path, files, hidden, axis, labels, folders), size, fit, labels, skip_unreadable)
 
 
 def _reread(source: ImageSet, size: SizeChoice, fit: Fit, labels: bool) -> ImageSet:
@@ -78,7 +80,7 @@ def _reread(source: ImageSet, size: SizeChoice, fit: Fit, labels: bool) -> Image
     return source if labels else replace(source, labels=None, classes=())
 
 
-def _find(path: Path, files: Sequence[File], hidden: list[str], axis: Axis, labelled: bool) -> _Found:
+def _find(path: Path, files: Sequence[File], hidden: list[str], axis: Axis, labelled: bool, folders: Folders) -> _Found:
     faults = Faults()
     tables = [file for file in files if file.base.lower() == metadata.NAME]
     every_row = metadata.read_tables(tables)
@@ -96,7 +98,7 @@ def _find(path: Path, files: Sequence[File], hidden: list[str], axis: Axis, labe
     names = [part.name for part in parts]
     stated = metadata.columns_for(rows, names)[0] if rows else {}
     labels = metadata.known_labels(every_row, names)
-    marks, layout_notes = read_layout(parts, labelled and "label" not in stated, labels, stated.get("group"))
+    marks, layout_notes = read_layout(parts, labelled and "label" not in stated, labels, stated.get("group"), folders)
     return _Found(parts, marks, rows, [*ignored, *hidden], notes + layout_notes, faults)
 
 

@@ -51,9 +51,9 @@ class Pair:
 
 
 def read_as(reading: DataConfig, source: Any, size: SizeChoice, *, labels: bool = False) -> ImageSet:
-    return read(
-        source, size=size, fit=reading.fit, axis=reading.axis, labels=labels, skip_unreadable=reading.skip_unreadable
-    )
+    """``source`` under the settings of ``reading`` that concern reading."""
+    options = {name: getattr(reading, name) for name in ("fit", "axis", "folders", "skip_unreadable")}
+    return read(source, size=size, labels=labels, **options)
 
 
 def _reading_for(source: Any) -> DataConfig:

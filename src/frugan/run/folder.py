@@ -13,10 +13,14 @@ from filelock import FileLock, Timeout
 
 from frugan.atomic import replacing
 from frugan.config import Config
+from frugan.config.data import DataConfig
 from frugan.config.schema import as_data, updated
 from frugan.errors import FruganError
 from frugan.model import MODEL_FILE
 from frugan.presets import read_toml
+
+_UNSTATED = Config(data=DataConfig(folders="classes"))
+"""What a stored run means by a setting that its file lacks. Runs without ``data.folders`` read folders as classes."""
 
 
 @dataclass(frozen=True)
@@ -101,7 +105,7 @@ class RunFolder:
     def description(self) -> tuple[Config, Source]:
         """What `describe` stored."""
         self.require_run()
-        return updated(Config(), read_toml(self.config)), self._stored_source()
+        return updated(_UNSTATED, read_toml(self.config)), self._stored_source()
 
     def _stored_source(self) -> Source:
         try:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from frugan.config import Config, parse_size
-from frugan.data import ImageSet, Intensity, hold_out, read, subset
+from frugan.data import ImageSet, Intensity, hold_out, subset
 from frugan.errors import FruganError
-from frugan.evaluation import UnitImages
+from frugan.evaluation.sets import UnitImages, read_as
 from frugan.metrics.scorecard import FEWEST
 from frugan.run.planning import choose_size
 
@@ -58,14 +58,7 @@ def gather(data: Any, config: Config, effort: float) -> Material:
     """Read ``data`` at the configured size, or at one that suits ``effort``."""
     reading, translates = config.data, config.model.family == "cyclegan"
     size = parse_size(config.size) if config.size else lambda native, _: choose_size(native, effort)
-    images = read(
-        data,
-        size=size,
-        fit=reading.fit,
-        axis=reading.axis,
-        labels=config.labels or translates,
-        skip_unreadable=reading.skip_unreadable,
-    )
+    images = read_as(reading, data, size, labels=config.labels or translates)
     if translates and len(images.classes) != 2:
         raise FruganError(f"CycleGAN needs two folders of images, trainA and trainB; found {len(images.classes)}")
     train, held = divide(images, reading.holdout if config.scoring else 0, config.seed, translates)

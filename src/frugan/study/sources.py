@@ -11,7 +11,7 @@ from frugan.config.data import DataConfig
 from frugan.data import ImageSet, hold_out, read, subset
 from frugan.data.parts import Size
 from frugan.errors import FruganError
-from frugan.evaluation.sets import match_channels, require_same_units
+from frugan.evaluation.sets import match_channels, read_as, require_same_units
 from frugan.metrics.scorecard import FEWEST
 from frugan.run.planning import choose_size
 from frugan.run.scoring import at_most
@@ -84,17 +84,16 @@ def domain(images: ImageSet, letter: str) -> ImageSet:
 
 
 def _read(origin: Origin, size: Size | None, *, native: bool = False) -> tuple[ImageSet, ImageSet | None]:
-    reading, test = origin.reading, None
-    load = partial(read, fit=reading.fit, axis=reading.axis, skip_unreadable=reading.skip_unreadable)
+    load, test = partial(read_as, origin.reading, labels=origin.labels), None
     if origin.dataset:
         from frugan.study import datasets  # torchvision is slow to import
 
         source, test = datasets.load(origin.dataset, origin.root, size, origin.images, origin.download)
     else:
         choice = size or (lambda own, _: choose_size(own, origin.effort))
-        source = load(origin.train, size=None if native else choice, labels=origin.labels)
+        source = load(origin.train, None if native else choice)
     if origin.test:
-        return source, load(origin.test, size=None if native else source.size, labels=origin.labels)
+        return source, load(origin.test, None if native else source.size)
     if source.splits is not None and (testing := source.splits == "test").any():
         test = source.take(testing & ~np.isin(source.groups, source.groups[source.splits == "train"]))
         source = source.take(~testing)
