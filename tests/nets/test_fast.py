@@ -2,6 +2,7 @@ import torch
 
 from frugan.build.networks import build_critic
 from frugan.config.model import ModelConfig
+from frugan.nets.fast import FastGenerator
 from frugan.nets.layers import UnitConv
 
 
@@ -27,3 +28,16 @@ def test_heads_can_disagree_on_a_class_as_they_must_when_a_turn_makes_a_six_a_ni
         error.backward()
         optimizer.step()
     assert error < 0.01
+
+
+def test_class_modulation_starts_as_nothing_and_acts_on_one_class_alone():
+    torch.manual_seed(0)
+    plain, modulated = (FastGenerator((1, 16, 16), 8, 2, 8, gain).eval() for gain in (0, 4))
+    modulated.load_state_dict(plain.state_dict(), strict=False)
+    noise, labels = torch.randn(4, 8), torch.tensor([0, 0, 1, 1])
+    expected = plain.output(plain.ups(plain.stem(noise + plain.classes(labels))))
+    assert torch.equal(plain(noise, labels), expected) and torch.equal(modulated(noise, labels), expected)
+    with torch.no_grad():
+        modulated.modulations[-1].table.weight[1, :8] = 0.25  # doubles the last features of class 1
+    features = plain.ups(plain.stem(noise + plain.classes(labels))) * (1 + labels)[:, None, None, None]
+    torch.testing.assert_close(modulated(noise, labels), plain.output(features))

@@ -44,7 +44,7 @@ def noise(model):
 @pytest.mark.parametrize("network", ["fast", "dcgan", "biggan"])
 @pytest.mark.parametrize(("before", "after"), [(1, 3), (3, 4)])
 def test_classes_match_by_name_and_colours_carry_over(tuned, network, before, after):
-    old = untrained(["cat", "dog", "owl"], shape=(before, 32, 32), network=network, width=4)
+    old = untrained(["cat", "dog", "owl"], shape=(before, 32, 32), network=network, width=4, class_gain=4)
     new = tuned(Donor(old, {}), ["ant", "cat", "dog"], after)
     for name in ("cat", "dog"):
         expected = old.generate(noise(old), torch.full((3,), old.classes.index(name)))

@@ -23,7 +23,7 @@ Trunk = Callable[[Shape, int], nn.Sequential]
 class Backbone:
     """A generator and a critic that belong together."""
 
-    generator: Callable[[Shape, int, int, int], nn.Module] | None
+    generator: Callable[..., nn.Module] | None
     """From shape, latent, classes and width. None if the backbone makes no images from noise."""
     trunk: Trunk
     encoder: Trunk | None = None
@@ -63,7 +63,8 @@ def build_generator(model: ModelConfig, shape: Shape, classes: int) -> nn.Module
     make = BACKBONES[model.network].generator
     if make is None:
         raise FruganError(f"--model.network {model.network} translates images: it needs --model.family cyclegan")
-    generator = make(shape, model.latent, classes, _width(model))
+    options = {"class_gain": model.class_gain} if model.network == "fast" else {}
+    generator = make(shape, model.latent, classes, _width(model), **options)
     return UniformPrior(generator) if model.family == "distgan" else generator
 
 

@@ -93,9 +93,13 @@ class ModelConfig:
     """Base channel count of the critic. Default: as for the generator (a quarter of that for `tiny`)."""
     latent: int = 128
     """Size of the generator's random input."""
+    class_gain: float = 0.0
+    """How fast each class learns its own scale and shift in every layer of the `fast` generator; 0 gives it none.
+    Higher values part the classes sooner, and leave less variety within each."""
     distgan: DistGANConfig = DistGANConfig()
     cyclegan: CycleGANConfig = CycleGANConfig()
     self_supervision: SelfSupervisionConfig = SelfSupervisionConfig()
 
     def __post_init__(self) -> None:
         at_least(1, "model", self, "width", "critic_width", "latent")
+        at_least(0, "model", self, "class_gain")

@@ -4,7 +4,7 @@ Neither works at full resolution: the generator's last layer emits each 2x2 bloc
 first layer halves the image. ``width`` is the channel count at half resolution.
 """
 
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 import torch
 import torch.nn.functional as F
@@ -41,10 +41,25 @@ class _Blocks(nn.Conv2d):
         return F.pixel_shuffle(F.conv2d(features, smooth, self.level[:, None].expand(-1, 4).flatten(), padding=1), 2)
 
 
-class FastGenerator(nn.Module):
-    """A dense layer to about 4x4, then transposed convolutions with BatchNorm."""
+class _ClassModulation(nn.Module):
+    """A scale and a shift for each class and channel, which learn ``gain`` times as fast as other weights."""
 
-    def __init__(self, shape: Shape, latent: int, classes: int, width: int) -> None:
+    def __init__(self, classes: int, channels: int, gain: float) -> None:
+        super().__init__()
+        self.table, self.gain = nn.Embedding.from_pretrained(torch.zeros(classes, 2 * channels), freeze=False), gain
+
+    def forward(self, features: Tensor, labels: Tensor) -> Tensor:
+        scale, shift = (self.gain * self.table(labels))[:, :, None, None].chunk(2, dim=1)
+        return torch.addcmul(shift.to(features.dtype), features, (1 + scale).to(features.dtype))
+
+
+class FastGenerator(nn.Module):
+    """A dense layer to about 4x4, then transposed convolutions with BatchNorm.
+
+    A class moves the noise. With a ``class_gain`` it also scales and shifts each channel after each BatchNorm.
+    """
+
+    def __init__(self, shape: Shape, latent: int, classes: int, width: int, class_gain: float = 0.0) -> None:
         super().__init__()
         levels = _levels(shape, width)[::-1]
         self.classes = nn.Embedding(classes, latent) if classes else None
@@ -57,11 +72,19 @@ class FastGenerator(nn.Module):
             up = nn.ConvTranspose2d(coarse[0], fine[0], 4, 2, 1, bias=False)
             self.ups.append(nn.Sequential(up, Crop(fine[1:]), *_activation(fine[0])))
         self.output = Output(nn.Sequential(_Blocks(levels[-1][0], shape[0]), Crop(shape[1:])))
+        modulated = levels if classes and class_gain else []
+        self.modulations = nn.ModuleList(_ClassModulation(classes, channels, class_gain) for channels, *_ in modulated)
 
     def forward(self, noise: Tensor, labels: Tensor | None = None) -> Tensor:
         if self.classes is not None:
             noise = noise + self.classes(labels)
-        return self.output(self.ups(self.stem(noise)))
+        features = noise
+        for stage, modulation in zip_longest([self.stem, *self.ups], self.modulations):
+            *linear, activation = stage
+            for layer in linear:
+                features = layer(features)
+            features = activation(features if modulation is None else modulation(features, labels))
+        return self.output(features)
 
 
 def _activation(channels: int) -> list[nn.Module]:
