@@ -11,7 +11,7 @@ from frugan.study.definition import Case, Study
 from frugan.study.grid import Block, Cell
 from frugan.study.jobs import Job
 from frugan.study.outcome import Measure, Outcome
-from frugan.study.quality import mean_curve
+from frugan.study.quality import arrival, mean_curve
 from frugan.study.summary import Comparison, Line
 
 ODD = r"=a|b *c* <i>d</i> [e](f) &amp; $\frac_{ 5% #~^"
@@ -57,7 +57,13 @@ def test_mean_spread_cost_and_time_to_quality():
 def test_a_run_with_no_sound_checkpoint_is_pointed_out():
     table = comparison({"base": [scored(1, (1, 1))], "bad": [scored(0, (1, 0)), scored(0)]}, ("base",))
     assert tables.grid(table)[2][-2] == "not reached"
-    assert table.notes[-1].startswith("bad, seed 1, had collapsed")
+    assert tables.grid(table)[2][1] == "2 (1 unsound)"
+    assert sum("had collapsed" in note for note in table.notes) == 1
+
+
+@pytest.mark.parametrize(("goal", "reached"), [(9, (10, 6)), (6, (15, 4)), (4, (20, 3)), (3, (30, 2)), (1, None)])
+def test_the_time_to_quality_lies_between_two_scores(goal, reached):
+    assert arrival([(10, 8), (20, 4), (40, 2), (50, 7)], (goal, 60)) == reached
 
 
 def test_names_stay_text(tmp_path):

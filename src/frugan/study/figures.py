@@ -31,7 +31,7 @@ def draw_curves(comparison: Comparison, path: Path) -> None:
                 axes.plot([when / 60 for when, _ in outcome.curve], [y for _, y in outcome.curve], alpha=0.2, **style)
             if mean := line.curve:
                 times, scores = [when / 60 for when, _ in mean], [y for _, y in mean]
-                handles += axes.step(times, scores, where="post", marker=".", **style)
+                handles += axes.plot(times, scores, marker=".", **style)
                 names.append(one_line(line.row))
         if goal := comparison.goal:
             handles.append(axes.axhline(goal[0], color="grey", linestyle=":"))
@@ -40,6 +40,9 @@ def draw_curves(comparison: Comparison, path: Path) -> None:
         axes.set(title=one_line(comparison.block.title), xlabel="minutes", ylabel=f"validation KID (judge: {judge})")
         if handles:
             figure.legend(handles, names, loc="outside right upper")
+        else:
+            axes.set(xticks=[], yticks=[])
+            axes.text(0.5, 0.5, "No row has a sound checkpoint in every seed.", ha="center", transform=axes.transAxes)
         _save(figure, path)
 
 

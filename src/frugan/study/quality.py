@@ -31,5 +31,15 @@ def target(curves: Mapping[str, Curve], baselines: Sequence[str]) -> tuple[float
 
 
 def arrival(curve: Curve, goal: tuple[float, float]) -> Arrival | None:
-    """None for a curve that never gets there."""
-    return next((Arrival(seconds, goal[1] / seconds) for seconds, score in curve if score <= goal[0]), None)
+    """Where the line through the scores first meets the goal; None if it never does.
+
+    A curve that flattens lies below that line, so this errs on the late side.
+    """
+    wanted, before = goal[0], None
+    for seconds, score in curve:
+        if score <= wanted:
+            if before is not None:
+                seconds -= (seconds - before[0]) * (wanted - score) / (before[1] - score)
+            return Arrival(seconds, goal[1] / seconds)
+        before = seconds, score
+    return None

@@ -37,10 +37,12 @@ class Line:
 
     @property
     def faults(self) -> list[str]:
-        unsound = "had collapsed or was copying at every checkpoint, so the row has no curve."
-        found = [(job, f"failed: {error}") for job, error in self.failures]
-        found += [(job, unsound) for job, outcome in self.finished if not outcome.curve]
-        return [f"{self.row}, seed {job.cell.config.seed}, {fault}" for job, fault in found]
+        return [f"{self.row}, seed {job.cell.config.seed}, failed: {error}" for job, error in self.failures]
+
+    @property
+    def unsound(self) -> int:
+        """How many finished runs had collapsed or were copying at every checkpoint."""
+        return sum(not outcome.curve for _, outcome in self.finished)
 
     @property
     def curve(self) -> Curve:
@@ -89,6 +91,11 @@ class Comparison:
             notes.append(
                 f"Time to quality: until the mean validation KID reaches {goal[0]:.4g}, the best of: {baselines}."
             )
+        if any(line.unsound for line in self.lines):
+            notes.append(
+                "An unsound run had collapsed or was copying at every checkpoint. "
+                "Its last one was scored, and its row has no curve."
+            )
         return [*notes, *self.lines[0].runs[0][0].notes, *(fault for line in self.lines for fault in line.faults)]
 
     def records(self) -> list[dict[str, Any]]:
@@ -96,7 +103,7 @@ class Comparison:
         found = []
         for line in self.lines:
             counts = {"seeds": len(line.runs), "finished": len(line.finished), "failed": len(line.failures)}
-            record = {**place(self.block, line.row), **counts}
+            record = {**place(self.block, line.row), **counts, "unsound": line.unsound}
             for key in (*self.measures, *COSTS):
                 record[f"{key}_mean"], record[f"{key}_sd"] = line.spread(key) or (None, None)
             record["seconds_to_quality"], record["speedup"] = self.arrival(line) or (None, None)

@@ -65,7 +65,8 @@ def grid(comparison: Comparison) -> list[list[str]]:
 def _state(line: Line) -> str:
     failed, finished = len(line.failures), len(line.finished)
     counts = {"failed": failed, "to run": len(line.runs) - finished - failed}
-    return ", ".join([str(finished), *(f"{count} {word}" for word, count in counts.items() if count)])
+    done = f"{finished} ({line.unsound} unsound)" if line.unsound else str(finished)
+    return ", ".join([done, *(f"{count} {word}" for word, count in counts.items() if count)])
 
 
 def _figure(spread: Spread | None) -> str:
