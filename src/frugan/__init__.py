@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from frugan.augment import Shift as Shift
     from frugan.dropin import as_critic as as_critic
     from frugan.errors import FruganError as FruganError
-    from frugan.evaluation import audit as audit
     from frugan.evaluation import evaluate as evaluate
     from frugan.model import Model as Model
     from frugan.regularizers import R1 as R1
@@ -24,6 +23,7 @@ if TYPE_CHECKING:
     from frugan.regularizers import Equality as Equality
     from frugan.regularizers import GradientPenalty as GradientPenalty
     from frugan.regularizers import LeCam as LeCam
+    from frugan.run.auditing import audit as audit
     from frugan.run.opening import load as load
     from frugan.run.starting import resume as resume
     from frugan.translation import translate as translate
@@ -34,9 +34,10 @@ _MODULES = {
     "augment": ["ADA", "DAG", "DiffAugment", "Shift"],
     "dropin": ["as_critic"],
     "errors": ["FruganError"],
-    "evaluation": ["audit", "evaluate"],
+    "evaluation": ["evaluate"],
     "model": ["Model"],
     "regularizers": ["R1", "R2", "RF", "Equality", "GradientPenalty", "LeCam"],
+    "run.auditing": ["audit"],
     "run.opening": ["load"],
     "run.starting": ["resume"],
     "translation": ["translate"],

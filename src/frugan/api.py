@@ -33,12 +33,14 @@ def train(
         config: a TOML file of settings, which override the preset's.
         init: a run, a model file or ``hf://owner/name`` to fine-tune, instead of starting from random weights.
         quiet: show no notes and no progress bar.
-        settings: fields of `frugan.config.Config`, which override both: ``minutes=5``, ``optim={"batch": 32}``.
+        settings: fields of `frugan.config.Config`, which override both: ``size=(48, 80)``, ``optim={"batch": 32}``.
     """
     started = time.monotonic()
     if data is None:
         data = settings.pop("data", None)
         if data is None or isinstance(data, Mapping):
             raise FruganError('give the images first, as in frugan.train("photos/", minutes=5)')
+    if isinstance(settings.get("size"), tuple | list):
+        settings["size"] = "x".join(map(str, settings["size"]))
     layers = [] if config is None else [read_toml(Path(config).expanduser())]
     return start(data, configure(preset, *layers, settings), out, init=init, quiet=quiet, started=started)

@@ -21,7 +21,7 @@ def choose_device(name: str = "auto") -> torch.device:
         number = number or os.environ.get("LOCAL_RANK", "0")
     if not (number or "0").isdecimal() or int(number or "0") >= present.get(kind, 0):
         choices = ", ".join(kind for kind in present if present[kind])
-        raise FruganError(f"this machine has no device {name!r}; set --hardware.device to auto, {choices}")
+        raise FruganError(f"this machine has no device {name!r}; choose from auto, {choices}")
     return torch.device(kind, int(number)) if kind == "cuda" else torch.device(kind)
 
 

@@ -127,7 +127,7 @@ class Model:
         said = [
             "This model was never audited for copies of its training images."
             if rate is None
-            else f"This model's audited copy rate is {rate:.1%}: that share of unfiltered samples were training images."
+            else f"This model's audited copy rate is {rate:.1%}: that share of its unfiltered samples was flagged."
         ]
         if self.facts.get("fine_tuned"):
             said.append(

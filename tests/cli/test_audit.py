@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from garments import PIXELS
 
+import frugan
 from frugan.cli import main
 
 
@@ -45,3 +46,10 @@ def test_a_few_samples_get_a_copy_rate_and_a_reason_for_no_leak_rate(audit):
     found = audit(PIXELS[:8], "--json")
     assert (found["copy_rate"], found["leak_rate"]) == (1, None)
     assert "at least 20" in found["notes"][0]
+
+
+def test_a_run_is_audited_on_its_own_split_and_other_images_as_a_whole(trained_run, shapes, capsys):
+    main(["audit", str(shapes), str(trained_run), "--count", "19", "--json"])
+    found, images = json.loads(capsys.readouterr().out), np.load(shapes)["images"]
+    assert (found["counts"], found["calibration"]["held_out"]) == ([48, 19], 12)
+    assert frugan.audit(images[:55], trained_run, count=19).counts == (55, 19)

@@ -27,7 +27,7 @@ def card(real=200, shift=0.0, spread=1.0, groups=None):
 
 
 def history(*kids, unsound=(), rollbacks=0):
-    marks = [{"step": 100 * n, "kid": kid, "sound": n not in unsound} for n, kid in enumerate(kids, 1)]
+    marks = [{"step": 100 * n, "kid": kid, "variety": 1, "sound": n not in unsound} for n, kid in enumerate(kids, 1)]
     return History(marks, [], rollbacks)
 
 
@@ -69,7 +69,7 @@ def test_few_real_images_or_subjects_earn_no_praise(few):
 @pytest.mark.parametrize(
     ("fault", "words"),
     [
-        ({"copying": True, "copy_rate": 0.4}, "40% of the samples are copies"),
+        ({"copying": True, "copy_rate": 0.4}, "40% of the samples look like copies"),
         ({"variety": 0.1}, "hardly vary (10%"),
         ({"leaks": {"rotated": Leak("leaks", 0.3, (0.2, 0.4))}}, "30% of the samples are rotated"),
     ],

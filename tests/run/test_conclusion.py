@@ -98,7 +98,12 @@ def test_a_copier_is_exposed(copier):
     samples = torch.cat([part.images for part in model.draw(200, SEED, keep_copies=True)])
     planted = (samples[:, None] == model.generator.images).flatten(2).all(2).any(1)
     assert facts["copy_rate"] == pytest.approx(int(planted.sum()) / 200, abs=0.02)
-    for words in ("No checkpoint was sound", "are copies of training", "Too few images were held out", "diverged once"):
+    for words in (
+        "No checkpoint was sound",
+        "look like copies of training",
+        "Too few images were held out",
+        "diverged once",
+    ):
         assert words in " ".join(facts["verdict"])
     assert (folder.private / "nearest.png").exists()
 

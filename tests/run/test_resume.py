@@ -110,6 +110,15 @@ def test_a_finished_run_is_extended_as_if_it_had_never_ended(tmp_path, shapes):
     assert_same_state(tmp_path / "long", tmp_path / "short")
 
 
+def test_an_extension_that_is_stopped_leaves_no_report_of_the_earlier_model(tmp_path, trained_run, monkeypatch):
+    run = shutil.copytree(trained_run, tmp_path / "run")
+    with monkeypatch.context() as patch, pytest.raises(Stopped):
+        before_step(patch, lambda *_: signal.raise_signal(signal.SIGINT))
+        frugan.resume(run, steps=33, quiet=True)
+    assert not RunFolder(run).report.exists()
+    assert frugan.resume(run, quiet=True).facts["verdict"] and RunFolder(run).report.exists()
+
+
 def test_changed_data_is_noticed_and_moved_data_is_not_a_change(tmp_path, shapes):
     data, run = Path(shutil.copy(shapes, tmp_path / "data.npz")), tmp_path / "run"
     frugan.train(data, run, steps=2, scoring=False, **SETTINGS)

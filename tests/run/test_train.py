@@ -1,7 +1,9 @@
+import json
 import subprocess
 import sys
 import time
 import tomllib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -33,7 +35,7 @@ SETTINGS = {"model": {"width": 8}, "judge": {"network": "random"}, "hardware": {
         (["--minutes"], "--minutes"),
         (["--stps", "3"], "--steps"),
         (["--steps", "many"], "--steps"),
-        (["--hardware.device", "tpu"], "--hardware.device"),
+        (["--hardware.device", "tpu"], "no device 'tpu'"),
         (["--preset", "pacgan", "--optim.batch", "7"], "--optim.batch"),
         (["--preset", "cyclegan"], "trainA and trainB"),
         (["--config", "missing.toml"], "missing.toml"),
@@ -207,3 +209,17 @@ def test_python_callers_may_name_the_data_and_pass_paths_and_numpy_numbers(tmp_p
     assert tomllib.loads((tmp_path / "run/config.toml").read_text())["optim"]["critic_rate"] == 0.5
     with pytest.raises(frugan.FruganError, match="give the images first"):
         frugan.train(data={"mirror": True})
+
+
+def test_python_callers_may_give_the_size_as_a_pair(tmp_path, shapes):
+    assert frugan.train(shapes, tmp_path, size=(16, 24), steps=1, scoring=False, **SETTINGS).shape == (1, 16, 24)
+
+
+def test_json_is_all_that_standard_output_holds(tmp_path, shapes, tiny, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    main(["train", str(shapes), "--steps", "2", "--json", *tiny])
+    out, notes = capsys.readouterr()
+    assert json.loads(out) == {"run": str(Path("runs/001")), **frugan.load("runs/001").facts}
+    assert "scores" in json.loads(out) and "Training on" in notes
+    main(["resume", "runs/001", "--json"])
+    assert capsys.readouterr().out == out

@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import io
 import sys
 
 from frugan.errors import FruganError
@@ -27,15 +28,28 @@ def _overview() -> str:
     return (
         "usage: frugan COMMAND [OPTIONS]\n\nTurn 100 to 10,000 images into a good generator in minutes.\n\n"
         f"commands:\n{rows}\n\nExample: frugan train photos/ --out runs/a --minutes 5\n"
-        "`frugan COMMAND --help` lists a command's options."
+        "`frugan COMMAND --help` lists a command's options, and `frugan --version` names the release."
     )
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error)
 
 
 def main(arguments: list[str] | None = None) -> None:
     """Run one command. Bad input ends in a message and exit status 1, never a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot encode every file name
+        sys.stdout.reconfigure(errors="backslashreplace")
     name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if name in ("-h", "--help"):
         print(_overview())
+        return
+    if name == "--version":
+        from importlib.metadata import version
+
+        print(f"frugan {version('frugan')}")
         return
     try:
         if name not in COMMANDS:
@@ -43,7 +57,7 @@ def main(arguments: list[str] | None = None) -> None:
             raise FruganError(f"there is no command {name!r}; try `frugan {nearest[0]}`")
         importlib.import_module(f"frugan.cli.{name}").main(rest)
     except (FruganError, OSError) as error:
-        print(f"frugan: error: {error}", file=sys.stderr)
+        print(f"frugan: error: {_cause(error)}", file=sys.stderr)
         raise SystemExit(1) from None
     except KeyboardInterrupt:
         print("frugan: interrupted", file=sys.stderr)

@@ -30,7 +30,8 @@ def audit(
     Args:
         train: a folder, zip or array file of the training images.
         samples: generated images, or a run, a model file or hf://owner/name to draw them from, unfiltered.
-        holdout: real images that were not trained on, which show how close a fresh image comes.
+        holdout: real images that were not trained on, which show how close a fresh image comes. Default: those
+            that the run held out, if TRAIN is what it was given.
         json: print JSON.
         count: samples to draw from a run.
         seed: the seed of those samples.
@@ -38,21 +39,19 @@ def audit(
     """
     from rich.console import Console
 
-    from frugan import evaluation
-    from frugan.run.opening import locate
+    from frugan.run import auditing
 
     with Console(stderr=True).status("auditing"):
-        source = locate(samples)
-        findings = evaluation.audit(train, source, holdout=holdout, count=count, seed=seed, data=data, sheet=sheet)
+        findings = auditing.audit(train, samples, holdout=holdout, count=count, seed=seed, data=data, sheet=sheet)
     print(dumps(findings.summary(), indent=2) if json else describe(findings))
 
 
 def describe(findings: "Findings") -> str:
     """The verdict, then the figures behind it."""
     calibration = findings.calibration
-    fresh = f"{calibration.held_out:,} held-out and {calibration.left_out:,} left-out training images"
+    fresh = f"{calibration.held_out:,} held-out, and {calibration.left_out:,} with their own group hidden"
     rows = {
-        "copies": f"{findings.copy_rate:.1%}; of {fresh}, {calibration.false_alarm_rate:.1%} are flagged",
+        "copies": f"{findings.copy_rate:.1%}, against {calibration.false_alarm_rate:.1%} of real images ({fresh})",
         "variety": f"{findings.variety:.2f}, where real images have 1",
     }
     for kind, leak in findings.leaks.items():

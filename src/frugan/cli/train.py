@@ -2,14 +2,15 @@
 
 import argparse
 import time
-from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import tyro
 
 from frugan.cli.parsing import parse
+from frugan.cli.training import reported
 from frugan.config import Config
 from frugan.presets import configure, read_toml
 
@@ -31,6 +32,8 @@ class Train:
     """A TOML file of settings, such as a run's config.toml."""
     init: Annotated[str | None, tyro.conf.arg(metavar="MODEL")] = None
     """Fine-tune this run, model file or hf://owner/name. Classes and channels may differ."""
+    json: tyro.conf.FlagCreatePairsOff[bool] = False
+    """Print the scores and the verdict as JSON, and the notes to standard error."""
     settings: Annotated[Config, tyro.conf.arg(name="")] = Config()
 
 
@@ -38,11 +41,10 @@ def main(arguments: list[str]) -> None:
     started = time.monotonic()
     command = parse(Train, "train", arguments, default=Train(tyro.MISSING, settings=_base(arguments)))
 
-    from frugan.run.signals import Stopped
     from frugan.run.starting import start
 
-    with suppress(Stopped):
-        start(command.data, command.settings, command.out, init=command.init, started=started)
+    train = partial(start, command.data, command.settings, init=command.init, started=started)
+    reported(train, command.out, command.json)
 
 
 def _base(arguments: list[str]) -> Config:

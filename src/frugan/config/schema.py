@@ -27,7 +27,8 @@ def at_least(lowest: float, section: str, settings: object, *names: str) -> None
     for name in names:
         value = getattr(settings, name)
         if value is not None and not lowest <= value < math.inf:
-            raise FruganError(f"{flag(section, name)} must be at least {lowest:g} and finite, not {value}")
+            bound = f"at least {lowest:g}" if value < lowest else "finite"
+            raise FruganError(f"{flag(section, name)} must be {bound}, not {value}")
 
 
 def suggestion(word: str, known: typing.Iterable[str]) -> str:

@@ -1,11 +1,13 @@
 """`frugan evaluate`."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import torch
 
 from frugan.config.data import DataConfig
 from frugan.config.judge import JudgeConfig, ReadingConfig
+from frugan.config.schema import updated
 from frugan.data import Intensity, hold_out, read
 from frugan.data.parts import Size
 from frugan.errors import FruganError
@@ -22,7 +24,7 @@ def evaluate(
     real: Any,
     fake: Any,
     *,
-    judge: JudgeConfig = JudgeConfig(),
+    judge: JudgeConfig | Mapping[str, Any] | str = JudgeConfig(),
     count: int = 2000,
     seed: int = 0,
     size: Size | None = None,
@@ -35,12 +37,14 @@ def evaluate(
     Args:
         real: anything that `frugan.data.read` takes.
         fake: the same, or a run, a model file or a model, from which ``count`` samples are drawn with ``seed``.
-        judge: the feature network.
+        judge: the feature network: a name such as "random", or settings such as ``{"resolution": 84}``.
         size: compare at this height and width, in place of the generated images' own.
         data: how images are fitted and volumes sliced; by default as the run did it.
         maps: label maps of the real images, and those that the fakes were translated from; adds the FCN scores.
         device: where the networks run.
     """
+    if not isinstance(judge, JudgeConfig):
+        judge = updated(JudgeConfig(), judge if isinstance(judge, Mapping) else {"network": judge}, "judge.")
     place, labelled = choose_device(device), judge.network == "labels"
     pair = read_pair(
         real, fake, count=count, seed=seed, data=data, size=size, same_size=True, labels=labelled, device=device

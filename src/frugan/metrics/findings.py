@@ -49,8 +49,15 @@ class Findings:
         """What is wrong, in sentences."""
         found = ["The samples hardly vary: the generator has collapsed."] if self.collapsed else []
         if self.copying:
-            found.append(f"{self.copy_rate:.0%} of the samples are copies of training images.")
+            found.append(self.copy_sentence)
         return found + self.leak_sentences
+
+    @property
+    def copy_sentence(self) -> str:
+        return (
+            f"{self.copy_rate:.0%} of the samples look like copies of training images, "
+            f"against {self.calibration.false_alarm_rate:.1%} of fresh real images."
+        )
 
     @property
     def leak_sentences(self) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from frugan.metrics import Scorecard
+from frugan.metrics import COLLAPSED, Scorecard
 from frugan.metrics.scorecard import FEWEST
 from frugan.report.assessment import Assessment
 
@@ -14,6 +14,7 @@ FEW_REAL = 100
 EARLY = 0.7
 """The share of the steps whose best score the rest must beat, for a run to be still improving."""
 CLEAR_CHANGE = 0.1
+EXTEND = "`frugan resume RUN --minutes M` extends it."
 BLIND_SPOTS = {
     "random-filters": "The judge was a set of random filters: it sees colour, texture and layout, but not whether "
     "objects or anatomy make sense. Look at the samples, and score with DINOv2 when its weights are at hand.",
@@ -42,10 +43,13 @@ def verdict(assessment: Assessment) -> list[Sentence]:
 def _faults(assessment: Assessment) -> Iterator[Sentence]:
     findings = assessment.findings
     if not any(mark["sound"] for mark in assessment.history.marks):
+        flaws = {
+            "hardly varied" if mark["variety"] < COLLAPSED else "drew what look like copies"
+            for mark in assessment.history.marks
+        }
         yield Sentence(
             "bad",
-            "No checkpoint was sound: each one copied training images or hardly varied. The last one was kept; "
-            "do not rely on it.",
+            f"No checkpoint was sound: each one {_either(sorted(flaws))}. The last one was kept; do not rely on it.",
         )
     if findings.collapsed:
         yield Sentence(
@@ -56,7 +60,7 @@ def _faults(assessment: Assessment) -> Iterator[Sentence]:
     if findings.copying:
         yield Sentence(
             "bad",
-            f"{findings.copy_rate:.0%} of the samples are copies of training images, which flatters the scores. "
+            f"{findings.copy_sentence} Copies flatter the scores; private/nearest.png shows the likeliest. "
             "Sampling from the run folder filters them, but the model file alone does not: keep it as private as the "
             "images, and train on more images or for less time.",
         )
@@ -78,13 +82,18 @@ def _quality(card: Scorecard, subject: str) -> Sentence:
             f"The {subject} score {distance.name} {figure(distance.value)} (lower is better), but there are too few "
             "real images to say what a good score would be. Judge them by eye.",
         )
-    figures = (
+    score = (
         f"{distance.name} is {figure(distance.floor.fake)} where real images score {figure(distance.floor.real)} "
-        f"(lower is better). To this judge, {precision.fake:.0%} of them resemble a real image, and {recall.fake:.0%} "
-        f"of the real images resemble one of them; real images reach {precision.real:.0%} and {recall.real:.0%}."
+        "(lower is better)."
     )
+    overlap = (
+        f"{precision.fake:.0%} of them resemble a real image to this judge, and {recall.fake:.0%} of the real images "
+        f"resemble one of them; real images reach {precision.real:.0%} and {recall.real:.0%}."
+    )
+    distant = distance.interval is not None and distance.interval[0] > max(distance.floor.real, 0)
     unreal, narrow = (floor.fake < NEAR_FLOOR * floor.real for floor in (precision, recall))
-    if unreal or narrow or (distance.interval is not None and distance.interval[0] > max(distance.floor.real, 0)):
+    figures = f"{overlap} {score}" if (unreal or narrow) and not distant else f"{score} {overlap}"
+    if unreal or narrow or distant:
         lack = ", and miss part of their variety" if narrow else ""
         return Sentence("caution", f"The {subject} can be told from real images{lack}: {figures}")
     if distance.interval is None or distance.counts[0] < FEW_REAL:
@@ -115,7 +124,7 @@ def _clearances(assessment: Assessment) -> Iterator[Sentence]:
     )
     if clear:
         rest = f" This data gives no way to tell whether they are {unknown}." if unknown else ""
-        yield Sentence("good", f"No leak was found: no clear share of the samples is {clear}.{rest}")
+        yield Sentence("good", f"No leaked augmentation was found: no clear share of the samples is {clear}.{rest}")
     else:
         yield Sentence("neutral", "This data gives no way to tell whether an augmentation leaked into the samples.")
 
@@ -139,11 +148,11 @@ def _trend(assessment: Assessment) -> Iterator[Sentence]:
     elif last["kid"] > sound[step] + margin and step <= EARLY * last["step"]:
         text = f"{kept}; by step {last['step']:,} the score was worse. More images are likelier to help than more time."
     elif not early:
-        text = "The run was too short to show whether it was still improving; `frugan resume` extends it."
+        text = "The run was too short to show whether it was still improving; " + EXTEND
     elif min(early) > sound[step] + margin:
-        text = "It was still improving near the end, so a longer run should do better; `frugan resume` extends it."
+        text = "It was still improving near the end, so a longer run should do better; " + EXTEND
     elif min(early) > sound[step] + margin / 2:
-        text = "It was improving slowly near the end, so a much longer run may do better; `frugan resume` extends it."
+        text = "It was improving slowly near the end, so a much longer run may do better; " + EXTEND
     else:
         text = f"The score had levelled off. {kept}, of {last['step']:,}; more time is unlikely to help much."
     yield Sentence("neutral", text)

@@ -92,6 +92,7 @@ class Keeper:
             self.checkpoint.now = self.engine.state()
             self.checkpoint.save(self.folder.checkpoint)
             model = self._kept()
+            self.folder.report.unlink(missing_ok=True)  # of a run that has since been extended
             model.save(self.folder.model)
         return model
 

@@ -12,7 +12,7 @@ class Design:
     folds: int = 5
     """Parts that the groups are divided into. Each is tested on once, with a generator that never saw it."""
     repeats: int = 3
-    """Classifiers for each fold and recipe, with different seeds. Their spread widens the interval."""
+    """Classifiers for each fold and recipe, with different seeds; at least 2. Their spread widens the interval."""
     classifier_steps: int = 400
     """Batches of 64 for every classifier, whatever it trains on."""
     flips: bool = True

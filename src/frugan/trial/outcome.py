@@ -51,8 +51,14 @@ def findings(tally: Tally, scores: Mapping[str, Scores]) -> list[Finding]:
     for place, on_top in enumerate(tally.gains(scores["synthetic_augmented"], scores["augmented"])):
         own = {control: gain[place] for control, gain in gains.items()}
         f1 = {recipe: float(score.value[place]) for recipe, score in scores.items()}
-        found.append(Finding(*judged(own), f1, own, on_top))
+        verdict, reason = judged(own)
+        found.append(Finding(verdict, reason + _beside_augmentation(on_top), f1, own, on_top))
     return found
+
+
+def _beside_augmentation(gain: Gain) -> str:
+    low, high = gain.interval
+    return f" On top of augmentation, synthetic images {'helped' if low > 0 else 'did harm'}." if low * high > 0 else ""
 
 
 def judged(gains: Mapping[str, Gain]) -> tuple[Literal["helps", "unclear", "hurts"], str]:
