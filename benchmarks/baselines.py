@@ -4,7 +4,7 @@ import importlib.util
 import sys
 import types
 from collections.abc import Callable
-from itertools import pairwise
+from itertools import count, pairwise
 from pathlib import Path
 
 import torch
@@ -82,19 +82,14 @@ def mimicry(kind: str, device: torch.device, batch: int, critic_steps: int) -> S
 
 
 def lightweight_gan(folder: Path, size: int, batch: int) -> Step | None:
-    """lightweight-gan's step on the images in ``folder``, if it is installed. It needs a GPU."""
+    """lightweight-gan's step in mixed precision, if it is installed, spared all reading and writing. It needs a GPU."""
     if not torch.cuda.is_available() or importlib.util.find_spec("lightweight_gan") is None:
         return None
     from lightweight_gan import Trainer
 
-    never = 10**9
-    trainer = Trainer(
-        base_dir=str(folder),
-        image_size=size,
-        batch_size=batch,
-        gradient_accumulate_every=1,
-        save_every=never,
-        evaluate_every=never,
-    )
-    trainer.set_data_src(str(folder / "images"))
+    options = {"gradient_accumulate_every": 1, "aug_prob": 0.3, "amp": True, "use_aim": False}
+    trainer = Trainer(base_dir=str(folder), image_size=size, batch_size=batch, **options)
+    trainer.save = trainer.evaluate = lambda *_, **__: None
+    real = torch.rand(batch, 3, size, size, device="cuda")
+    trainer.loader = (real.detach() for _ in count())
     return trainer.train

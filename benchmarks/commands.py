@@ -1,51 +1,65 @@
-"""Whole commands and their Python calls, start-up included: `python benchmarks/commands.py`. Linux and macOS only."""
+"""Every command on a small and a ten times larger input: `python benchmarks/commands.py`. Linux and macOS only."""
 
-import json
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
+
+from frugan.data import bundled
+
+COUNTS = 100, 1000
+STUDY = 'train = "photos"\nsteps = 20\nseeds = [0]\nsamples = 100\nrows = { plain.preset = "plain" }'
+LINES = [
+    "frugan check photos --save checked.npz",
+    "frugan train photos --steps 20 --out run",
+    "frugan resume run --steps 40",
+    "frugan train photos --steps 20 --no-scoring --out quick",
+    "frugan.train('photos', 'python', steps=20, scoring=False)",
+    "frugan sample run --count N --out samples",
+    "frugan.load('run').sample(N)",
+    "frugan evaluate photos samples",
+    "frugan audit photos samples",
+    "frugan export run --out generator.onnx",
+    "frugan export run --out hub",
+    "frugan train photos --preset cyclegan --model.width 8 --steps 1 --no-scoring --out cycle",
+    "frugan translate cycle photos --to 1 --out translated",
+    "frugan trial photos --steps 20 --folds 2 --repeats 2 --classifier-steps 10",
+    "frugan study study.toml",
+]
 
 
-def timed(*arguments: object) -> str:
-    """Seconds and peak memory of one Python process."""
+def timed(line: str) -> str:
+    """Seconds and peak memory of one command or Python call, in a new process."""
+    arguments = ["-m", *line.split()] if line.startswith("frugan ") else ["-c", f"import frugan; {line}"]
     began = time.perf_counter()
-    child = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
+    child = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0, arguments
-    return f"{time.perf_counter() - began:.2f} s, {usage.ru_maxrss >> (20 if sys.platform == 'darwin' else 10)} MB"
+    assert status == 0, line
+    return f"{time.perf_counter() - began:.1f} s, {usage.ru_maxrss >> (20 if sys.platform == 'darwin' else 10):,} MB"
 
 
-def command(*arguments: object) -> str:
-    return timed("-m", "frugan", *arguments)
-
-
-def rows(size: int, samples: int) -> dict[str, str]:
-    data, run = f"{size}.npz", Path(f"run-{size}")
-    np.savez(data, images=np.random.default_rng(0).integers(256, size=(1000, size, size, 3), dtype=np.uint8))
-    found = {"`train --minutes 0.5`": command("train", data, "--size", size, "--minutes", 0.5, "--out", run)}
-    first = json.loads((run / "log.jsonl").read_text().splitlines()[0])
-    found["its first logged step"] = f"{first['seconds']:.1f} s"
-    flags = "--size", size, "--steps", 50, "--no-scoring"
-    found["`train --steps 50 --no-scoring`"] = command("train", data, *flags, "--out", f"cli-{size}")
-    found["the same by `frugan.train`"] = timed(
-        "-c", f"import frugan; frugan.train('{data}', 'api-{size}', size={size}, steps=50, scoring=False)"
-    )
-    found[f"`sample --count {samples}` to an npz"] = command("sample", run, "--count", samples, "--out", f"s{size}.npz")
-    found["the same by `load().sample`"] = timed("-c", f"import frugan; frugan.load('{run}').sample({samples})")
-    return found
+def column(count: int) -> list[str]:
+    """The times of `LINES`, on ``count`` Fashion-MNIST images as 64 px colour PNG files in two classes."""
+    Path("study.toml").write_text(STUDY, "utf-8")
+    with np.load(bundled.fashion_mnist()) as garments:
+        for number, image in enumerate(garments["images"][:count]):
+            (folder := Path("photos", str(number % 2))).mkdir(parents=True, exist_ok=True)
+            Image.fromarray(image.squeeze()).resize((64, 64)).convert("RGB").save(folder / f"{number}.png")
+    return [timed(line.replace("N", str(count))) for line in LINES]
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        os.chdir(scratch)
-        print(f"`frugan --help`: {command('--help')}. `frugan train --help`: {command('train', '--help')}.\n")
-        small, large = rows(32, 1000), rows(128, 1000)
-        print("| on 1,000 images | 32 px | 128 px |\n|---|---|---|")
-        for name in small:
-            print(f"| {name} | {small[name]} | {large[name]} |")
-        os.chdir(Path(scratch).parent)
+    print(*(f"`{line}`: {timed(line)}." for line in ("frugan --help", "frugan train --help", "frugan presets")))
+    columns = []
+    for count in COUNTS:
+        with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+            columns.append(column(count))
+    print("\n| | N = {:,} | N = {:,} |\n|---|---|---|".format(*COUNTS))
+    for row in zip(LINES, *columns, strict=True):
+        print("| `{}` | {} | {} |".format(*row))

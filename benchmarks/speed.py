@@ -23,7 +23,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import flop_registry
 
 from frugan.build.engine import build_engine
-from frugan.data import Intensity, read, write
+from frugan.data import Intensity, read
 from frugan.engine import Engine
 from frugan.hardware import choose_device, native_bfloat16, tuned
 from frugan.presets import configure, summaries
@@ -144,11 +144,6 @@ def against_mimicry() -> tuple[dict[str, Engine | Step | None], list[Ratio]]:
 
 
 def against_lightweight(folder: Path) -> tuple[dict[str, Engine | Step | None], list[Ratio]]:
-    write(
-        [(np.random.default_rng(0).integers(256, size=(256, 128, 128, 3), dtype=np.uint8), None)],
-        folder / "images",
-        count=256,
-    )
     steps = {"dag, 128 px": engine("dag", {"optim": {"batch": 32}}, size=128)}
     steps["lightweight-gan, 128 px"] = baselines.lightweight_gan(folder, 128, 32)
     return steps, [Ratio("lightweight-gan / dag, each on its own networks", "lightweight-gan, 128 px", "dag, 128 px")]

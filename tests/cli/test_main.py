@@ -37,3 +37,11 @@ def test_a_name_that_the_pipe_cannot_encode_is_escaped(tmp_path, monkeypatch):
     monkeypatch.setattr("sys.stdout", io.TextIOWrapper(pipe := io.BytesIO(), "cp1252", write_through=True))
     main(["check", str(tmp_path / "a.npz"), "--sheet", str(tmp_path / "sheet.png")])
     assert rb"\u732b" in pipe.getvalue()
+
+
+@pytest.mark.parametrize("words", ["check . --save a.npz", "check . --sheet a.png", "audit . . --sheet a.png"])
+def test_nothing_is_written_among_the_images_that_were_read(tmp_path, monkeypatch, capsys, words):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(SystemExit):
+        main(words.split())
+    assert "would be read as real" in capsys.readouterr().err and not list(tmp_path.iterdir())

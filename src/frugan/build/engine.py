@@ -23,8 +23,6 @@ def build_engine(
     assert optim.batch is not None
     if optim.batch % world.size:
         raise FruganError(f"--optim.batch {optim.batch} cannot be shared by {world.size} processes; use a multiple")
-    if hardware.capture and device.type != "cuda":
-        raise FruganError(f"--hardware.capture needs a CUDA GPU, and this run is on {device.type}; leave it off")
     torch.manual_seed(derived_seed(config.seed, "weights"))
     own = replace(config, optim=replace(optim, batch=optim.batch // world.size))
     family = build_family(own, (images.channels, *images.size), len(images.classes))
@@ -46,4 +44,5 @@ def build_engine(
 
     bfloat16 = native_bfloat16(device) if hardware.precision == "auto" else hardware.precision == "bfloat16"
     schedule = Schedule(optim.warm_up, optim.decay, optim.average, optim.average_decay)
-    return Engine(family, batches, optimizer, schedule, bfloat16=bfloat16, capture=hardware.capture)
+    capture = hardware.capture and device.type == "cuda" and world.size == 1
+    return Engine(family, batches, optimizer, schedule, bfloat16=bfloat16, capture=capture)

@@ -1,6 +1,7 @@
 """Settings become a model family."""
 
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -46,8 +47,10 @@ def build_family(config: Config, shape: Shape, classes: int) -> Family:
 
 def _projected(config: Config, family: GAN, shape: Shape, classes: int) -> Projected:
     resnet = pretrained.timm_network(RESNET, config.judge.weights)
-    features = FrozenFeatures(resnet, zoom=-(-SMALLEST_SIDE // min(shape[1:])))
-    critic = FeatureCritic(family.adversary.num_heads, classes)
+    zoom, deep = max(config.projected.zoom or 1, -(-SMALLEST_SIDE // min(shape[1:]))), bool(config.projected.deep)
+    features = FrozenFeatures(resnet, zoom, deep)
+    shapes: list[Any] = [each.shape[1:] for each in features(torch.zeros(1, *shape))]
+    critic = FeatureCritic(shapes, family.adversary.num_heads, classes, deep)
     return Projected(features, critic, family.adversary, config.projected.weight, shift=config.augment.random == "none")
 
 

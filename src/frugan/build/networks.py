@@ -63,7 +63,7 @@ def build_generator(model: ModelConfig, shape: Shape, classes: int) -> nn.Module
     make = BACKBONES[model.network].generator
     if make is None:
         raise FruganError(f"--model.network {model.network} translates images: it needs --model.family cyclegan")
-    options = {"class_gain": model.class_gain} if model.network == "fast" else {}
+    options = {"class_gain": model.class_gain, "depth": model.depth or 0} if model.network == "fast" else {}
     generator = make(shape, model.latent, classes, _width(model), **options)
     return UniformPrior(generator) if model.family == "distgan" else generator
 

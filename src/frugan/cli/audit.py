@@ -4,6 +4,7 @@ from json import dumps
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from frugan.atomic import require_outside
 from frugan.cli.parsing import call
 from frugan.config.judge import ReadingConfig
 
@@ -41,6 +42,7 @@ def audit(
 
     from frugan.run import auditing
 
+    require_outside(sheet, train)
     with Console(stderr=True).status("auditing"):
         findings = auditing.audit(train, samples, holdout=holdout, count=count, seed=seed, data=data, sheet=sheet)
     print(dumps(findings.summary(), indent=2) if json else describe(findings))

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from tyro.conf import arg
 
+from frugan.atomic import require_outside
 from frugan.cli.parsing import call
 from frugan.config import SIDES
 from frugan.config.data import DataConfig, parse_size
@@ -65,6 +66,8 @@ def check(
         raise FruganError(
             f"training needs a --size of {SIDES[0]} to {SIDES[-1]} pixels a side; only --save takes {size}"
         )
+    for written in (save, sheet):
+        require_outside(written, data)
     if sheet:
         require_sheet_name(sheet)
     images = read(
@@ -148,7 +151,9 @@ def _text(found: dict[str, Any]) -> str:
         "formats": _listed(found["formats"]),
         "sizes": _listed(found["sizes"]),
         "depths": _listed(found["depths"]),
-        "values": "{:g} to {:g}; training uses {:g} to {:g}".format(*found["range"], *found["window"]),
+        "values": "{:g} to {:g}; at this size, training uses about {:g} to {:g}".format(
+            *found["range"], *found["window"]
+        ),
         "classes": _listed(found["classes"]),
         "groups": f"{found['groups']:,}",
         "split": "{train:,} to train on and {held_out:,} held out, by default".format(**found),

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from tyro.conf import DisallowNone, FlagCreatePairsOff, arg
 
 from frugan.cli.parsing import call
+from frugan.cli.progress import progress_bar
 from frugan.errors import FruganError
 
 if TYPE_CHECKING:
@@ -43,27 +44,14 @@ def sample(
         device: cpu, cuda, cuda:1, mps, or auto for the fastest one present.
         json: print the outcome as JSON.
     """
-    from rich.console import Console
-    from rich.progress import Progress
-
     from frugan.run.folder import RunFolder
     from frugan.run.opening import load
     from frugan.sampling import ANIMATIONS, save_samples
 
     RunFolder(Path(source).expanduser()).require_apart(out.expanduser())
-    model, console = load(source, device), Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("sampling", total=None)
-        tally = save_samples(
-            model,
-            out.expanduser(),
-            count,
-            progress=lambda done, total: bar.update(task, completed=done, total=total),
-            seed=seed,
-            label=label,
-            truncation=truncation,
-            keep_copies=keep_copies,
-        )
+    model, options = load(source, device), {"label": label, "truncation": truncation, "keep_copies": keep_copies}
+    with progress_bar("sampling") as advance:
+        tally = save_samples(model, out.expanduser(), count, progress=advance, seed=seed, **options)
     things = "interpolation" if out.suffix.lower() in ANIMATIONS else "image"
     notes = _notes(model, tally, keep_copies)
     if json:

@@ -6,6 +6,7 @@ from typing import Annotated
 from tyro.conf import DisallowNone, arg
 
 from frugan.cli.parsing import call
+from frugan.cli.progress import progress_bar
 
 
 def translate(
@@ -28,18 +29,9 @@ def translate(
         to: the target domain, A or B. Default: images in a folder such as testA go to B, and those in testB to A.
         device: cpu, cuda, cuda:1, mps, or auto for the fastest one present.
     """
-    from rich.console import Console
-    from rich.progress import Progress
-
     from frugan import translation
 
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("translating", total=None)
-
-        def advance(done: int, total: int) -> None:
-            bar.update(task, completed=done, total=total)
-
+    with progress_bar("translating") as advance:
         count = translation.translate(source, images, out, to=to, device=device, progress=advance)
     print(f"Translated {count:,} image{'s' * (count != 1)} into {out}")
 

@@ -74,9 +74,15 @@ class ProjectedConfig:
     """Its weight in the generator's loss, beside the ordinary critic's 1."""
     rate: float = 3e-3
     """Its learning rate. Below the generator's, the generator outruns it and paints blotches."""
+    zoom: int | None = None
+    """How many times the images are enlarged for it, so that it sees finer detail. Default: by budget and size."""
+    deep: bool | None = None
+    """Also read the network's last stage, and judge each feature map as a whole. Default: by the budget."""
 
     def __post_init__(self) -> None:
         at_least(0, "projected", self, "weight", "rate")
+        if self.zoom is not None and not 1 <= self.zoom <= 8:
+            raise FruganError(f"--projected.zoom must be 1 to 8, not {self.zoom}")
 
 
 @dataclass(frozen=True)
@@ -91,6 +97,8 @@ class ModelConfig:
     """Base channel count of the generator. Default: the paper's, or for `fast` one that suits the budget."""
     critic_width: int | None = None
     """Base channel count of the critic. Default: as for the generator (a quarter of that for `tiny`)."""
+    depth: int | None = None
+    """Residual layers at each resolution of the `fast` generator. Default: 0 or 1, by the budget."""
     latent: int = 128
     """Size of the generator's random input."""
     class_gain: float = 0.0
@@ -102,4 +110,4 @@ class ModelConfig:
 
     def __post_init__(self) -> None:
         at_least(1, "model", self, "width", "critic_width", "latent")
-        at_least(0, "model", self, "class_gain")
+        at_least(0, "model", self, "depth", "class_gain")

@@ -51,8 +51,8 @@ class HardwareConfig:
     """Of the hidden layers. auto is bfloat16 where the hardware has it natively, and float32 elsewhere."""
     threads: int | None = None
     """CPU threads. Default: the cores that this process may use."""
-    capture: bool = False
-    """Replay each step as a CUDA graph. Off by default, as it has not yet run on a GPU."""
+    capture: bool = True
+    """On a single CUDA card, replay each step as a graph."""
 
     def __post_init__(self) -> None:
         at_least(1, "hardware", self, "threads")

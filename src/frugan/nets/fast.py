@@ -53,13 +53,23 @@ class _ClassModulation(nn.Module):
         return torch.addcmul(shift.to(features.dtype), features, (1 + scale).to(features.dtype))
 
 
+class _Residual(nn.Sequential):
+    def __init__(self, channels: int) -> None:
+        super().__init__(nn.Conv2d(channels, channels, 3, padding=1, bias=False), *_activation(channels))
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features + super().forward(features)
+
+
 class FastGenerator(nn.Module):
-    """A dense layer to about 4x4, then transposed convolutions with BatchNorm.
+    """A dense layer to about 4x4, then transposed convolutions with BatchNorm, each with ``depth`` residual layers.
 
     A class moves the noise. With a ``class_gain`` it also scales and shifts each channel after each BatchNorm.
     """
 
-    def __init__(self, shape: Shape, latent: int, classes: int, width: int, class_gain: float = 0.0) -> None:
+    def __init__(
+        self, shape: Shape, latent: int, classes: int, width: int, class_gain: float = 0.0, depth: int = 0
+    ) -> None:
         super().__init__()
         levels = _levels(shape, width)[::-1]
         self.classes = nn.Embedding(classes, latent) if classes else None
@@ -74,16 +84,17 @@ class FastGenerator(nn.Module):
         self.output = Output(nn.Sequential(_Blocks(levels[-1][0], shape[0]), Crop(shape[1:])))
         modulated = levels if classes and class_gain else []
         self.modulations = nn.ModuleList(_ClassModulation(classes, channels, class_gain) for channels, *_ in modulated)
+        self.residuals = nn.ModuleList(nn.Sequential(*(_Residual(level[0]) for _ in range(depth))) for level in levels)
 
     def forward(self, noise: Tensor, labels: Tensor | None = None) -> Tensor:
         if self.classes is not None:
             noise = noise + self.classes(labels)
         features = noise
-        for stage, modulation in zip_longest([self.stem, *self.ups], self.modulations):
+        for stage, modulation, residual in zip_longest([self.stem, *self.ups], self.modulations, self.residuals):
             *linear, activation = stage
             for layer in linear:
                 features = layer(features)
-            features = activation(features if modulation is None else modulation(features, labels))
+            features = residual(activation(features if modulation is None else modulation(features, labels)))
         return self.output(features)
 
 
@@ -91,7 +102,7 @@ def _activation(channels: int) -> list[nn.Module]:
     return [nn.BatchNorm2d(channels), nn.LeakyReLU(0.2, inplace=True)]
 
 
-class _WithSpread(PerView):
+class WithSpread(PerView):
     """Flattens the feature map, and adds how much each channel varies over the view's images (Karras et al., 2018).
 
     A critic of single images is slow to notice that they are all alike.
@@ -108,4 +119,4 @@ def fast_trunk(shape: Shape, width: int) -> nn.Sequential:
     """Strided convolutions of spectral norm 1."""
     widths = [shape[0], *(channels for channels, _, _ in _levels(shape, width))]
     stages = [nn.Sequential(UnitConv(a, b, 4, 2, 1), nn.LeakyReLU(0.2, inplace=True)) for a, b in pairwise(widths)]
-    return nn.Sequential(*stages, _WithSpread())
+    return nn.Sequential(*stages, WithSpread())

@@ -1,10 +1,11 @@
 """A critic on frozen ImageNet features, after Sauer et al., "Projected GANs Converge Faster" (2021).
 
-It departs from theirs to suit a CPU: the first three stages of a ResNet-18 at about the images' own size, and in
-place of random mixing and a deep critic for each scale, one learned 1x1 layer and DAG's heads on every position.
+It departs from theirs to suit a CPU: the first three stages of a ResNet-18, and in place of random mixing one learned
+1x1 layer, with DAG's heads on every position. The deep form adds the fourth stage, and a critic of each whole map.
 """
 
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any
 
 import torch
@@ -12,7 +13,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
-from frugan.nets.critic import Heads
+from frugan.nets.blocks import Shape, output_shape
+from frugan.nets.critic import HeadedCritic, Heads
+from frugan.nets.fast import WithSpread
 from frugan.nets.layers import spectral
 from frugan.pretrained import Pretrained, as_rgb
 
@@ -20,7 +23,7 @@ RESNET = "resnet18.a1_in1k"
 RESNET_TERMS = "Apache-2.0, trained on ImageNet-1k; it served as a critic, and none of its weights are in this model"
 SMALLEST_SIDE = 28
 """Smaller images are enlarged."""
-WIDTHS = (64, 128, 256)
+WIDTHS = (64, 128, 256, 512)
 HIDDEN = 128
 
 
@@ -67,23 +70,25 @@ class _Block(nn.Module):
 
 
 class FrozenFeatures(nn.Module):
-    """Images in [-1, 1], enlarged ``zoom`` times, to three feature maps that are standardised on real images."""
+    """Images in [-1, 1], enlarged ``zoom`` times, to feature maps that are standardised on real images."""
 
     gain: Tensor
     offset: Tensor
     means: Tensor
     scales: Tensor
 
-    def __init__(self, resnet: Pretrained, zoom: int = 1) -> None:
+    def __init__(self, resnet: Pretrained, zoom: int = 1, deep: bool = False) -> None:
         super().__init__()
         network, self.zoom = resnet.network, zoom
         self.stem = _Stem(network.conv1, network.bn1)
-        stages = network.layer1, network.layer2, network.layer3[:1]
+        last = [network.layer3, network.layer4[:1]] if deep else [network.layer3[:1]]
+        stages = [network.layer1, network.layer2, *last]
+        self.widths = WIDTHS[: len(stages)]
         self.stages = nn.ModuleList(nn.Sequential(*map(_Block, stage)) for stage in stages)
         self.register_buffer("gain", 0.5 / resnet.std, persistent=False)
         self.register_buffer("offset", (0.5 - resnet.mean) / resnet.std, persistent=False)
-        self.register_buffer("means", torch.zeros(sum(WIDTHS), 1, 1))
-        self.register_buffer("scales", torch.ones(sum(WIDTHS), 1, 1))
+        self.register_buffer("means", torch.zeros(sum(self.widths), 1, 1))
+        self.register_buffer("scales", torch.ones(sum(self.widths), 1, 1))
 
     def raw(self, images: Tensor) -> list[Tensor]:
         """The network's own feature maps."""
@@ -101,21 +106,34 @@ class FrozenFeatures(nn.Module):
         self.scales.copy_(torch.cat([1 / (each.std((0, 2, 3)) + 0.2 * each.std()) for each in maps])[:, None, None])
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        parts = zip(self.raw(images), self.means.split(WIDTHS), self.scales.split(WIDTHS), strict=True)
+        parts = zip(self.raw(images), self.means.split(self.widths), self.scales.split(self.widths), strict=True)
         return [(each - mean.to(each.dtype)) * scale.to(each.dtype) for each, mean, scale in parts]
 
 
 class FeatureCritic(nn.Module):
-    """Scores each position of each of `FrozenFeatures`' maps: a list of ``[V, B, P]``."""
+    """Scores each position of feature maps of ``shapes``, and if ``deep`` each whole map: a list of ``[V, B, P]``."""
 
-    def __init__(self, heads: int, classes: int) -> None:
+    def __init__(self, shapes: Sequence[Shape], heads: int, classes: int, deep: bool = False) -> None:
         super().__init__()
-        self.layers = nn.ModuleList(spectral(nn.Conv2d(width, HIDDEN, 1)) for width in WIDTHS)
-        self.heads = nn.ModuleList(Heads(HIDDEN, heads, classes, own_projection=True) for _ in WIDTHS)
+        self.layers = nn.ModuleList(spectral(nn.Conv2d(shape[0], HIDDEN, 1)) for shape in shapes)
+        self.heads = nn.ModuleList(Heads(HIDDEN, heads, classes, own_projection=True) for _ in shapes)
+        self.towers = nn.ModuleList(_tower((HIDDEN, *shape[1:]), heads, classes) for shape in shapes if deep)
 
     def forward(self, maps: Sequence[Tensor], heads: Tensor, labels: Tensor | None) -> list[Tensor]:
         scores = []
-        for features, layer, scorer in zip(maps, self.layers, self.heads, strict=True):
-            hidden = F.leaky_relu_(layer(features), 0.2).permute(0, 2, 3, 1).flatten(1, 2)
-            scores.append(scorer(hidden.unflatten(0, (len(heads), -1)), heads, labels))
+        for features, layer, scorer, tower in zip_longest(maps, self.layers, self.heads, self.towers):
+            hidden = F.leaky_relu_(layer(features), 0.2).unflatten(0, (len(heads), -1))
+            scores.append(scorer(hidden.permute(0, 1, 3, 4, 2).flatten(2, 3), heads, labels))
+            if tower is not None:
+                scores.append(tower(hidden, heads, labels))
         return scores
+
+
+def _tower(shape: Shape, heads: int, classes: int) -> HeadedCritic:
+    """Strided convolutions down to 4x4 at most. A critic of single positions cannot see layout or variety."""
+    trunk, side = nn.Sequential(), max(shape[1:])
+    while side > 4:
+        trunk.extend([spectral(nn.Conv2d(HIDDEN, HIDDEN, 3, 2, 1)), nn.LeakyReLU(0.2, inplace=True)])
+        side = -(-side // 2)
+    trunk.append(WithSpread())
+    return HeadedCritic(trunk, Heads(output_shape(trunk, shape)[-1], heads, classes, own_projection=True))

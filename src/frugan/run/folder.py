@@ -11,7 +11,7 @@ from typing import Any
 import tomli_w
 from filelock import FileLock, Timeout
 
-from frugan.atomic import replacing
+from frugan.atomic import replacing, require_outside
 from frugan.config import Config
 from frugan.config.data import DataConfig
 from frugan.config.schema import as_data, updated
@@ -75,12 +75,8 @@ class RunFolder:
         """If this is a run, refuse a place for its output where that would later be read as training images."""
         if not self.source.is_file() or (data := self._stored_source().data) is None:
             return
-        place, images = out.resolve(), Path(data).resolve()
-        if images in place.parents and not place.is_relative_to(self.path.resolve()):
-            raise FruganError(
-                f"{out} is inside the folder of training images, where what is written would be read as real; "
-                f"choose an --out outside {images}, or inside {self.path}"
-            )
+        if not out.resolve().is_relative_to(self.path.resolve()):  # reading passes over a run
+            require_outside(out, Path(data))
 
     @contextmanager
     def locked(self) -> Iterator[None]:

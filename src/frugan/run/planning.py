@@ -17,6 +17,8 @@ UNBUDGETED_MINUTES = 10
 """What a run with no time budget is planned for. A count of steps changes no choice, so that it can be extended."""
 GPU_WORTH = 30
 """A guess at how many minutes of a small CPU one minute of a CUDA card is worth; a third of that for MPS."""
+DEEP_EFFORT = 30
+"""The effort from which the deeper networks repay their cost."""
 
 
 def effort(config: Config, device: torch.device) -> float:
@@ -50,15 +52,21 @@ def critic_settled(config: Config, note: Callable[[str], object]) -> Config:
 
 
 def resolved(config: Config, images: ImageSet, device: torch.device, processes: int = 1) -> Config:
-    """``config`` with the size, the batch, the fast networks' widths and the random augmentation filled in."""
-    model, size = config.model, images.size
+    """``config`` with the size, the batch, the networks' sizes and the random augmentation filled in."""
+    model, projected, size = config.model, config.projected, images.size
+    ample = device.type != "cpu" and effort(config, device) >= DEEP_EFFORT
+    if projected.network != "none":
+        deep = ample if projected.deep is None else projected.deep
+        zoom = projected.zoom or (2 if ample and math.prod(size) <= 128**2 else 1)
+        config = replace(config, projected=replace(projected, deep=deep, zoom=zoom))
     if config.augment.random == "auto":
         config = replace(config, augment=replace(config.augment, random="none" if _aligned(images) else "shift"))
     if model.network == "fast" and model.family != "cyclegan":
         width = model.width or _width(size, effort(config, device))
         # Beside a projected critic, the ordinary one has only colour and layout to look after.
         critic_width = width if config.projected.network == "none" else max(width // 2, 1)
-        model = replace(model, width=width, critic_width=model.critic_width or critic_width)
+        depth = int(ample) if model.depth is None else model.depth
+        model = replace(model, width=width, critic_width=model.critic_width or critic_width, depth=depth)
     # On a CPU, more steps are worth more than larger ones, and most of all with the costly projected critic.
     share = 32 if device.type != "cpu" else 16 if config.projected.network == "none" else 8
     batch = config.optim.batch or share * processes

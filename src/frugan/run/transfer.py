@@ -58,7 +58,8 @@ class Donor:
                 option = flag("model", name)
                 raise FruganError(f"the --init model's weights need {option} {needed}, not {given}; give that instead")
         widths = {"width": ours.width or theirs.width, "critic_width": ours.critic_width or theirs.critic_width}
-        model = replace(ours, network=theirs.network, latent=theirs.latent, **widths)  # type: ignore[arg-type]
+        depth = (theirs.depth or 0) if ours.depth is None else ours.depth
+        model = replace(ours, network=theirs.network, latent=theirs.latent, depth=depth, **widths)  # type: ignore[arg-type]
         return replace(config, model=model, size=config.size or "{}x{}".format(*self.model.shape[1:]))
 
     @torch.no_grad()
