@@ -47,7 +47,7 @@ class Ratio:
 
 
 def engine(preset: str, *layers: dict, size: int = 32) -> Engine:
-    config = configure(preset, {"hardware": {"capture": GPU}}, *layers)
+    config = configure(preset, *layers)
     pixels = torch.randint(256, (256, 3, size, size), dtype=torch.uint8)
     labelled = config.model.family == "cyclegan" or config.model.network == "biggan"
     images = read(torch.utils.data.TensorDataset(pixels, torch.arange(256) % 2), labels=labelled)

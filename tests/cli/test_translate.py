@@ -82,7 +82,7 @@ def test_a_model_is_taken_by_its_hub_name(tmp_path, monkeypatch):
         return tmp_path / file
 
     monkeypatch.setattr("frugan.run.opening.hub_download", download)
-    main(["translate", "hf://owner/name@v1", str(tmp_path / "testA"), "--out", str(tmp_path / "out")])
+    main(["translate", "hf://owner/name@v1", str(tmp_path / "testA"), "--out", str(tmp_path / "out"), "--device=cpu"])
     assert asked == [("owner/name", "v1")]
     assert_translated(np.array(Image.open(tmp_path / "out/x.png")), model, pixels, 0)
 

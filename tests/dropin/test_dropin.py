@@ -260,7 +260,7 @@ def train_on_one_rank(rank, folder):
 
 def test_ranks_stay_equal_under_distributed_data_parallel(tmp_path):
     loopback = "lo0" if sys.platform == "darwin" else "lo"
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1]), "GLOO_SOCKET_IFNAME": loopback}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "GLOO_SOCKET_IFNAME": loopback}
     ranks = [subprocess.Popen([sys.executable, __file__, str(rank), tmp_path], env=environment) for rank in (0, 1)]
     try:
         assert [rank.wait(240) for rank in ranks] == [0, 0]

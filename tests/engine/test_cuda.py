@@ -26,11 +26,14 @@ def assert_same_step(one, other):
     assert means[0].norm() > 0 and (means[0] - means[1]).norm() < 0.02 * means[0].norm()
 
 
-@pytest.mark.parametrize("preset", summaries())
-def test_a_captured_step_equals_an_eager_one_from_a_restored_state(preset, resnet_weights):
+DEEP = {"projected": {"deep": True, "zoom": 2}, "model": {"depth": 1}}
+
+
+@pytest.mark.parametrize(("preset", "settings"), [*((preset, {}) for preset in summaries()), ("projected", DEEP)])
+def test_a_captured_step_equals_an_eager_one_from_a_restored_state(preset, settings, resnet_weights):
     judge = {"weights": resnet_weights}
     captured, eager = (
-        small_engine(preset, "cuda", judge=judge, hardware={"capture": on, "precision": "float32"})
+        small_engine(preset, "cuda", judge=judge, hardware={"capture": on, "precision": "float32"}, **settings)
         for on in (True, False)
     )
     eager.restore(advanced(captured, 6).state())

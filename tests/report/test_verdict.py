@@ -86,6 +86,7 @@ def test_a_fault_comes_first_and_takes_away_praise(fault, words):
         (history(9, 5, 3, 1), 400, "still improving near the end"),
         (history(9, 6.46, 5.98, 5.97), 400, "improving slowly"),
         (history(9, 3.1, 3.05, 3), 400, "levelled off"),
+        (history(195, 123, 104, 99, 96, 94, 93, 83, 86, 90.6), 800, "levelled off"),
         (history(9, 3, 5, 8), 200, "step 200 was kept; by step 400 the score was worse"),
         (history(9, 3, 2, 1, unsound=(3, 4)), 200, "by step 400 the generator was copying or had collapsed"),
         (history(9), 100, "too short to show"),

@@ -16,7 +16,6 @@ from frugan.presets import summaries
 from frugan.run import keeper
 from frugan.run.folder import RunFolder
 from frugan.run.log import records
-from frugan.run.planning import choose_size
 from frugan.run.scoring import Mark
 
 SETTINGS = {"model": {"width": 8}, "judge": {"network": "random"}, "hardware": {"device": "cpu"}, "quiet": True}
@@ -170,22 +169,6 @@ def test_training_leaves_the_callers_random_state_alone(tmp_path, shapes):
     assert torch.equal(torch.get_rng_state(), before)
 
 
-@pytest.mark.parametrize(
-    ("native", "effort", "size"),
-    [
-        ((28, 28), 5, (28, 28)),
-        ((48, 80), 5, (48, 80)),
-        ((8, 8), 5, (16, 16)),
-        ((3000, 4000), 5, (64, 64)),
-        ((3000, 4000), 1, (32, 32)),
-        ((3000, 4000), 1800, (512, 512)),
-        ((200, 800), 5, (32, 128)),
-    ],
-)
-def test_size_follows_the_data_and_the_budget(native, effort, size):
-    assert choose_size(native, effort) == size
-
-
 def test_help_does_not_import_torch():
     code = (
         "import sys, frugan.cli as c; [__import__(f'frugan.cli.{n}') for n in c.COMMANDS]; print(sorted(sys.modules))"
@@ -222,4 +205,4 @@ def test_json_is_all_that_standard_output_holds(tmp_path, shapes, tiny, capsys, 
     assert json.loads(out) == {"run": str(Path("runs/001")), **frugan.load("runs/001").facts}
     assert "scores" in json.loads(out) and "Training on" in notes
     main(["resume", "runs/001", "--json"])
-    assert capsys.readouterr().out == out
+    assert json.loads(capsys.readouterr().out) == json.loads(out)

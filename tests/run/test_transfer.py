@@ -11,7 +11,7 @@ from frugan.cli import main
 from frugan.presets import configure
 from frugan.run import starting
 from frugan.run.material import gather
-from frugan.run.planning import resolved
+from frugan.run.planning import critic_settled, resolved
 from frugan.run.position import Checkpoint
 from frugan.run.transfer import Donor
 
@@ -29,7 +29,7 @@ def tuned(tmp_path):
         np.savez(tmp_path / "data.npz", images=images, **labels)
         config = donor.adopted(configure(preset, settings))
         material, notes = gather(tmp_path / "data.npz", config, 1), []
-        config = resolved(config, material.train, CPU, 1)
+        config = resolved(critic_settled(config, print), material.train, CPU, 1)
         engine = build_engine(config, material.train, material.intensity, CPU)
         donor.give(engine, material, notes.append)
         return SimpleNamespace(engine=engine, classes=material.train.classes, said="\n".join(notes), config=config)

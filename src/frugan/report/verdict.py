@@ -12,7 +12,7 @@ NEAR_FLOOR = 0.8
 FEW_REAL = 100
 """With fewer real images to score against, finding no difference is weak evidence."""
 EARLY = 0.7
-"""The share of the steps whose best score the rest must beat, for a run to be still improving."""
+"""The share of the steps whose best score the last one must beat, for a run to be still improving."""
 CLEAR_CHANGE = 0.1
 EXTEND = "`frugan resume RUN --minutes M` extends it."
 BLIND_SPOTS = {
@@ -149,9 +149,9 @@ def _trend(assessment: Assessment) -> Iterator[Sentence]:
         text = f"{kept}; by step {last['step']:,} the score was worse. More images are likelier to help than more time."
     elif not early:
         text = "The run was too short to show whether it was still improving; " + EXTEND
-    elif min(early) > sound[step] + margin:
+    elif min(early) > last["kid"] + margin:
         text = "It was still improving near the end, so a longer run should do better; " + EXTEND
-    elif min(early) > sound[step] + margin / 2:
+    elif min(early) > last["kid"] + margin / 2:
         text = "It was improving slowly near the end, so a much longer run may do better; " + EXTEND
     else:
         text = f"The score had levelled off. {kept}, of {last['step']:,}; more time is unlikely to help much."
