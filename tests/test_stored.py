@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 import frugan
+from frugan.data import read
 from frugan.stored import FORMAT_VERSION
 
 
@@ -38,3 +39,14 @@ def test_a_run_that_does_not_say_how_it_read_its_many_folders_keeps_them_as_clas
     config.write_text(config.read_text("utf-8").replace('folders = "classes"\n', ""), "utf-8")
     assert "folders" not in config.read_text("utf-8")
     assert frugan.resume(tmp_path / "run", steps=2).classes == tuple(names)
+
+
+def test_such_a_run_also_keeps_numbered_folders_as_groups_though_a_table_labels_them(tmp_path):
+    random, names = np.random.default_rng(0), ["10231", "10232"]
+    for name in names:
+        (tmp_path / name).mkdir()
+        for file in ("1.png", "2.png"):
+            Image.fromarray(random.integers(0, 255, (16, 16), np.uint8)).save(tmp_path / name / file)
+    (tmp_path / "metadata.csv").write_text("file_name,label\n10231,10231\n10232,10232\n", "utf-8")
+    assert read(tmp_path, folders="classes").groups.tolist() == [0, 0, 1, 1]
+    assert read(tmp_path).groups.tolist() == [0, 1, 2, 3]

@@ -73,6 +73,8 @@ def read_layout(
         for place in places:
             del place.folders[0]
     levels = _levels(places)
+    if folders == "auto":
+        levels = {depth: level for depth, level in levels.items() if not _are_stated_classes(level)}
     ids = [depth for depth, level in levels.items() if _are_identifiers(set(level))]
     people = [depth for depth, level in levels.items() if folders == "auto" and _may_be_people(level, bool(groups))]
     subjects = groups or _subjects(places, min(ids, default=None), min(people, default=None))
@@ -132,7 +134,7 @@ def _levels(places: Sequence[_Place]) -> dict[int, dict[str, list[_Place]]]:
         for depth, folder in enumerate(place.folders):
             if not WITHIN_SUBJECT.fullmatch(folder) or depth == 0:
                 levels[depth][folder].append(place)
-    return {depth: level for depth, level in levels.items() if not _are_stated_classes(level)}
+    return levels
 
 
 def _are_stated_classes(level: Mapping[str, list[_Place]]) -> bool:
