@@ -5,7 +5,10 @@ import torch
 
 from frugan.build.engine import build_engine
 from frugan.data import Intensity, read
-from frugan.presets import configure
+from frugan.presets import configure, summaries
+
+DEEP = {"projected": {"deep": True, "zoom": 2}, "model": {"depth": 1}}
+RECIPES = [*((preset, {}) for preset in summaries()), ("projected", DEEP)]
 
 
 def small_engine(preset, device="cpu", **settings):

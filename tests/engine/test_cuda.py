@@ -1,9 +1,8 @@
 import pytest
 import torch
-from engines import small_engine
+from engines import RECIPES, small_engine
 
 import frugan
-from frugan.presets import summaries
 
 pytestmark = [pytest.mark.cuda, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")]
 
@@ -26,10 +25,7 @@ def assert_same_step(one, other):
     assert means[0].norm() > 0 and (means[0] - means[1]).norm() < 0.02 * means[0].norm()
 
 
-DEEP = {"projected": {"deep": True, "zoom": 2}, "model": {"depth": 1}}
-
-
-@pytest.mark.parametrize(("preset", "settings"), [*((preset, {}) for preset in summaries()), ("projected", DEEP)])
+@pytest.mark.parametrize(("preset", "settings"), RECIPES)
 def test_a_captured_step_equals_an_eager_one_from_a_restored_state(preset, settings, resnet_weights):
     judge = {"weights": resnet_weights}
     captured, eager = (

@@ -2,13 +2,12 @@ import copy
 
 import pytest
 import torch
-from engines import small_engine
+from engines import RECIPES, small_engine
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from frugan.engine import Schedule
 from frugan.engine.optimizer import Optimizer
-from frugan.presets import summaries
 
 HOST_READS = ("_local_scalar_dense", "nonzero", "masked_select", "unique", "equal", "is_nonzero", "lift_fresh")
 
@@ -26,9 +25,9 @@ class Trace(TorchDispatchMode):
         return operator(*args, **(kwargs or {}))
 
 
-@pytest.mark.parametrize("preset", summaries())
-def test_a_step_reads_nothing_on_the_host_and_is_the_same_work_each_time(preset, resnet_weights):
-    engine = small_engine(preset, judge={"weights": resnet_weights}, hardware={"precision": "float32"})
+@pytest.mark.parametrize(("preset", "settings"), RECIPES)
+def test_a_step_reads_nothing_on_the_host_and_is_the_same_work_each_time(preset, settings, resnet_weights):
+    engine = small_engine(preset, judge={"weights": resnet_weights}, hardware={"precision": "float32"}, **settings)
     engine.advance()
     run, traces = engine._run, []
 
