@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from frugan.data import bundled
-
+GARMENTS = Path(__file__).parents[1] / "src/frugan/data/fashion-mnist.npz"
+"""By path, as a child's peak memory would include this process's if it imported PyTorch."""
 COUNTS = 100, 1000
 STUDY = 'train = "photos"\nsteps = 20\nseeds = [0]\nsamples = 100\nrows = { plain.preset = "plain" }'
 LINES = [
@@ -47,7 +47,7 @@ def timed(line: str) -> str:
 def column(count: int) -> list[str]:
     """The times of `LINES`, on ``count`` Fashion-MNIST images as 64 px colour PNG files in two classes."""
     Path("study.toml").write_text(STUDY, "utf-8")
-    with np.load(bundled.fashion_mnist()) as garments:
+    with np.load(GARMENTS) as garments:
         for number, image in enumerate(garments["images"][:count]):
             (folder := Path("photos", str(number % 2))).mkdir(parents=True, exist_ok=True)
             Image.fromarray(image.squeeze()).resize((64, 64)).convert("RGB").save(folder / f"{number}.png")

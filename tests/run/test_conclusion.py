@@ -87,6 +87,7 @@ def test_a_run_ends_with_a_report_and_its_facts(trained_run):
     assert {"verdict", "samples", "scores", "audit", "progress", "interpolation", "settings"} <= set(page.values("id"))
     assert all(sentence.replace("`", "") in page.text for sentence in facts["verdict"])
     assert facts["scores"]["kid"]["floor"]["counts"] == [12, 48]
+    assert facts["scores"]["kid"]["counts"] == [12, 256] and "of 1,000 samples" in " ".join(facts["verdict"])
     assert facts["scores"]["kid"]["value"] > facts["scores"]["kid"]["floor"]["real"]
     assert "same 12 held-out images picked this model" in page.text
     assert "seconds" not in json.dumps(facts)

@@ -32,7 +32,7 @@ PICTURED = 64
 
 def seconds_needed(scorer: Scorer) -> float:
     """An upper estimate of the time for one more score and for `conclude`."""
-    judged = min(SAMPLES, scorer.count) + scorer.count + min(scorer.count, len(scorer.material.train)) + PICTURED
+    judged = min(SAMPLES, scorer.count) + scorer.judged + min(scorer.judged, len(scorer.material.train)) + PICTURED
     return judged * scorer.seconds_per_image + _slowness() * (AUDIT_SECONDS + SECONDS_PER_SAMPLE * scorer.count)
 
 
@@ -58,7 +58,7 @@ def conclude(model: Model, scorer: Scorer, config: Config, folder: RunFolder, lo
     else:
         save_sheet(findings.closest_pairs(train, samples, 2 * STRIP), folder.private / "nearest.png", STRIP)
     assessment = Assessment(
-        _cards(scorer, samples, translates),
+        _cards(scorer, samples[: scorer.judged], translates),
         findings,
         history,
         model.facts["step"],

@@ -55,6 +55,8 @@ class Scorer:
     def __init__(self, judge: Judge, material: Material, detector: CopyDetector | None, count: int) -> None:
         self.judge, self.material, self.detector, self.count = judge, material, detector, count
         self.reference = at_most(material.reference, count, material.translates)
+        # The final scores' error comes from the smaller set, so far more samples than real images only cost time.
+        self.judged = min(count, max(SAMPLES, 4 * len(self.reference)))
         began = time.monotonic()
         self.features: Features = judge.features(material.unit(self.reference))
         self.seconds_per_image = (time.monotonic() - began) / len(self.reference)
