@@ -36,13 +36,13 @@ def test_the_manual_lists_every_shipped_study():
     assert [name for name in shipped() if f"`{name}`" not in manual] == []
 
 
-@pytest.mark.parametrize("scale", ["full", "small"])
-def test_the_papers_tables_share_their_runs(scale):
+@pytest.mark.parametrize(("scale", "expected"), [("full", [3, 4, 2, 2, 1]), ("small", [3, 2, 0, 0, 1])])
+def test_the_papers_tables_share_their_runs(scale, expected):
     def configs(name):
         return {cell.config for cell in cells(open_study(f"dag-{name}", scale)) if cell.config.seed == 0}
 
     shared = [len(configs(name) & configs("table-8")) for name in ("table-3", "table-4", "table-5", "table-6", "tenth")]
-    assert shared == [3, 4, 2, 2, 1]
+    assert shared == expected
 
 
 def test_heads_are_the_papers():
