@@ -70,7 +70,7 @@ class Budget:
         return None, None
 
     def judged_images(self, judge: Judge) -> int:
-        """How many images the final scores use: 1,000, or what a CPU can judge in about 1.5% of the time budget."""
+        """The most images that the report uses: 1,000, or what a CPU can judge in about 1.5% of the time budget."""
         if self.seconds is None or judge.device.type != "cpu":
             return 1000
         return max(64, min(1000, round(2.5 * self.seconds * (112 / judge.resolution) ** 2)))
