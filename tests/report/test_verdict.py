@@ -116,6 +116,19 @@ def test_a_leak_is_answered_by_dag_only_where_that_was_not_used_and_is_no_rate_a
     assert "rotated" in leaky.problems[0] and "rotated" not in " ".join(replace(leaky, variety=0.01).problems)
 
 
+@pytest.mark.parametrize(
+    ("rotated", "shifted", "rate"),
+    [
+        (Leak("not found", 0.02), Leak("not found", 0.01), 0.02),
+        (Leak("cannot tell"), Leak("not found", 0.0), None),
+        (Leak("cannot tell"), Leak("leaks", 0.4), 0.4),
+    ],
+)
+def test_there_is_no_clean_leak_rate_where_rotation_cannot_be_told(rotated, shifted, rate):
+    leaks = {"rotated": rotated, "flipped": Leak("cannot tell"), "shifted": shifted}
+    assert replace(CLEAN, leaks=leaks).leak_rate == rate
+
+
 def test_many_flagged_samples_are_no_clean_bill_where_real_images_are_flagged_too():
     sentences = said(findings=replace(CLEAN, copy_rate=0.25, calibration=Calibration(0.5, 0.29, 0.28, 0, 114)))
     assert tone(sentences, "Copying cannot be ruled out") == "caution" and "No copying" not in " ".join(sentences)

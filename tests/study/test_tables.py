@@ -54,6 +54,13 @@ def test_mean_spread_cost_and_time_to_quality():
     assert (last["kid_mean"], last["kid_sd"], last["speedup"]) == ("-0.012", "", "4.0")
 
 
+def test_a_score_that_some_seeds_lack_says_so():
+    leaky = scored(1)
+    leaky.measures["leak_rate"] = Measure("leak rate", 0.5, True, "by y")
+    table = comparison({"all": [leaky], "some": [leaky, scored(2)], "none": [scored(2)], "waiting": [None]})
+    assert [row[3] for row in tables.grid(table)] == ["leak rate ↓", "0.500", "0.500 (1 of 2)", "cannot tell", ""]
+
+
 def test_a_run_with_no_sound_checkpoint_is_pointed_out():
     table = comparison({"base": [scored(1, (1, 1))], "bad": [scored(0, (1, 0)), scored(0)]}, ("base",))
     assert tables.grid(table)[2][-2] == "not reached"

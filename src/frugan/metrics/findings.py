@@ -33,8 +33,14 @@ class Findings:
 
     @property
     def leak_rate(self) -> float | None:
-        """The largest rate of any kind, as one sample may show several. None if no kind can be told."""
-        return max((leak.rate for leak in self.leaks.values() if leak.rate is not None), default=None)
+        """The largest rate of any kind, as one sample may show several.
+
+        None if no leak was found and rotation cannot be told, as the other kinds' rates would then pass for a clean
+        bill. Flipping is not required: most photos look as real in a mirror.
+        """
+        if not self.leaking and self.leaks.get("rotated", Leak("cannot tell")).rate is None:
+            return None
+        return max(leak.rate for leak in self.leaks.values() if leak.rate is not None)
 
     @property
     def leaking(self) -> bool:

@@ -48,9 +48,12 @@ class Line:
     def curve(self) -> Curve:
         return mean_curve([outcome.curve for _, outcome in self.finished])
 
+    def values(self, key: str) -> list[float]:
+        """A score or one of `COSTS`, from each finished run that has it."""
+        return [own[key] for _, outcome in self.finished if key in (own := figures(outcome))]
+
     def spread(self, key: str) -> Spread | None:
-        """Of a score or one of `COSTS`, over the finished runs."""
-        values = [own[key] for _, outcome in self.finished if key in (own := figures(outcome))]
+        values = self.values(key)
         return Spread(fmean(values), stdev(values) if len(values) > 1 else None) if values else None
 
 

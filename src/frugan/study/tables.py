@@ -51,7 +51,7 @@ def grid(comparison: Comparison) -> list[list[str]]:
     timed = ["time to quality (min)", "speed-up"] if comparison.goal else []
     rows = [["row", "seeds", *names, "images", "steps", "time (min)", *timed]]
     for line in comparison.lines:
-        scores = [_figure(line.spread(key)) for key in comparison.measures]
+        scores = [_score(line, key) for key in comparison.measures]
         counts = [f"{own.mean:,.0f}" if (own := line.spread(key)) else "" for key in ("images", "steps")]
         cells = [line.row, _state(line), *scores, *counts, _figure(line.spread("minutes"))]
         if reached := comparison.arrival(line):
@@ -67,6 +67,14 @@ def _state(line: Line) -> str:
     counts = {"failed": failed, "to run": len(line.runs) - finished - failed}
     done = f"{finished} ({line.unsound} unsound)" if line.unsound else str(finished)
     return ", ".join([done, *(f"{count} {word}" for word, count in counts.items() if count)])
+
+
+def _score(line: Line, key: str) -> str:
+    """A leak rate cannot be told in every run."""
+    figure, count, finished = _figure(line.spread(key)), len(line.values(key)), len(line.finished)
+    if count == finished:
+        return figure
+    return f"{figure} ({count} of {finished})" if count else "cannot tell"
 
 
 def _figure(spread: Spread | None) -> str:
